@@ -46,6 +46,9 @@ if TYPE_CHECKING:
     from upslope.studies.study import resume as resume
     from upslope.training.assess import evaluate as evaluate
     from upslope.training.diagnose import check as check
+    from upslope.training.life.commands import live as live
+    from upslope.training.life.commands import record as record
+    from upslope.training.life.commands import skills as skills
     from upslope.training.policy import load as load
     from upslope.training.runs import train as train
     from upslope.wrapping import follow as follow
@@ -55,6 +58,7 @@ gymnasium.register("upslope/Outbreak-v0", "upslope.outbreak.env:make")
 gymnasium.register("upslope/KeyLock-v0", "upslope.interop.built_in:key_lock")
 gymnasium.register("upslope/Parking-v0", "upslope.interop.built_in:parking")
 gymnasium.register("upslope/Shooter-v0", "upslope.interop.built_in:shooter")
+gymnasium.register("upslope/Rooms-v0", "upslope.interop.rooms:rooms")
 
 # Each name is imported when first used, since JAX takes a second to load.
 _MODULES = {
@@ -82,6 +86,7 @@ _MODULES = {
     "studies.study": ("compare", "resume"),
     "training.assess": ("evaluate",),
     "training.diagnose": ("check",),
+    "training.life.commands": ("live", "record", "skills"),
     "training.policy": ("load",),
     "training.runs": ("train",),
     "wrapping": ("follow", "wrap"),

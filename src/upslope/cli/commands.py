@@ -1,6 +1,7 @@
 """The commands. Each imports its work when called, so that `--help` stays quick."""
 
 from dataclasses import asdict, dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -154,7 +155,8 @@ def evaluate(
     *,
     episodes: Annotated[int, Parameter(help="How many to play.")] = 100,
     video: Annotated[
-        Path | None, Parameter(help="An .mp4 or .gif file for the first three episodes.")
+        Path | None,
+        Parameter(help="An .mp4 or .gif file for the first three episodes, or a stretch of a life."),
     ] = None,
     seed: Annotated[int, Parameter(help="Chooses the episodes.")] = 0,
     env: Annotated[
@@ -227,3 +229,6 @@ def list_all(*, json: Json = False) -> None:
         for group, entries in groups.items()
     }
     display.result(display.catalogue(groups), data, json)
+
+
+import_module("upslope.cli.live")

@@ -83,7 +83,7 @@ def status() -> Iterator[Callable[[str], None]]:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[Progress], None]]:
+def progress(measure: str = "target return") -> Iterator[Callable[[Progress], None]]:
     first: Progress | None = None
     told = 0
 
@@ -94,25 +94,32 @@ def progress() -> Iterator[Callable[[Progress], None]]:
         told = len(now.notes)
         # The first round includes compilation, so speed is measured from its end.
         if first:
-            show(_progress_line(now, (now.env_steps - first.env_steps) / (now.seconds - first.seconds)))
+            show(
+                _progress_line(
+                    now, (now.env_steps - first.env_steps) / (now.seconds - first.seconds), measure
+                )
+            )
         first = first or now
 
     with status() as show:
         yield update
 
 
-def _progress_line(now: Progress, speed: float) -> str:
+def _progress_line(now: Progress, speed: float, measure: str) -> str:
     score = f"{now.evaluation.mean_return:,.5g}" if now.evaluation else "not seen yet"
     score += " (estimated)" if now.evaluation and now.evaluation.estimated else ""
     left = timedelta(seconds=round((now.steps - now.env_steps) / speed)) if speed else "?"
     done = f"{now.env_steps:,}/{now.steps:,} steps"
     done += f", {now.reward_queries:,}/{now.budget:,} rewards" if now.budget else ""
-    return f"{done}, {speed:,.0f} steps/s, target return {score}, ≤ {left} left"
+    return f"{done}, {speed:,.0f} steps/s, {measure} {score}, ≤ {left} left"
 
 
 def assessment(found: Assessment) -> str:
     success = "" if found.success is None else f", success {found.success:.0%}"
     video = f" The video is {found.video}." if found.video else ""
+    if found.skills is not None:
+        rates = ", ".join(f"{name} {rate:.0%}" for name, rate in found.skills.items()) or "it has no skills"
+        return f"Over {found.episodes:,} trials of each skill: {rates}.{video}"
     cost = f" Rewards bought: {found.queries:,}." if found.queries else ""
     if found.estimated:
         cost += " These are the reward model's estimates."

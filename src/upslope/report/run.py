@@ -9,7 +9,7 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from upslope.core.summary import Summary
-from upslope.report import figures, places, predictions, stages, tasks
+from upslope.report import figures, life, places, predictions, stages, tasks
 from upslope.report.page import Block, Listing, Panel, Section, Table, write_page
 from upslope.report.records import RunRecords
 
@@ -36,6 +36,10 @@ def write_report(folder: Path) -> Path:
     """Write report.html in a run folder, finished or not."""
     run = RunRecords(Path(folder))
     title = str(run.config["environment"])
+    if run.config.get("mode") == "live":
+        lines = [life.outcome(run), *(run.summary.notes if run.summary else ())]
+        last = Section("Costs and settings", [costs(run), versions(run), config(run)])
+        return write_page(run.folder, title, lines, [*life.sections(run), last])
     lines = [_outcome(run.summary), _methods(run), *(run.summary.notes if run.summary else ())]
     sections = [Section(name, [block(run) for block in blocks]) for name, blocks in SECTIONS.items()]
     sections.insert(2, Section("Stages", [*stages.scores(run), stages.against_truth(run)]))

@@ -21,6 +21,7 @@ from upslope.studies.layout import Arm, Index, StudyFolder, file_name
 from upslope.studies.plan import DEFAULT_SEEDS, MAX_ARMS, MAX_RUNS, MAX_SEEDS, Planned, blaming
 from upslope.training import runs
 from upslope.training.folder import LOCK
+from upslope.training.life import lives
 
 TRIALS = 3
 
@@ -31,9 +32,10 @@ def stage(planned: Planned, path: Path) -> None:
     with blaming(arm.name, arm.environment):
         code = carry.code_of(config, own)
         carry.pack(code)
+        laid_out: Any = lives.laid_out if config.mode == "live" else runs.laid_out
         for trial in range(TRIALS):
             try:
-                with runs.laid_out(config.changed(seed=config.seed + trial), copy.deepcopy(code), path):
+                with laid_out(config.changed(seed=config.seed + trial), copy.deepcopy(code), path):
                     break
             except RunError as error:
                 # An environment that crashes on some seeds only fails those runs.

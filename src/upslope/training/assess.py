@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,6 +51,8 @@ class Assessment(NamedTuple):
     """The run had an oracle, and its reward model gave these scores."""
     queries: int
     """Rewards bought for them."""
+    skills: dict[str, float] | None = None
+    """In a life, each one's rate of success. `returns` are those rates, and `success` is the least."""
 
 
 def evaluate(
@@ -99,6 +102,8 @@ def evaluate(
             "evaluate can set only the environment's keywords and the target, as in --set env.map=open."
         )
     config = config.changed(env=merged(config.env, keywords), target=config.target | target)
+    if config.mode == "live":
+        return _of_life(Folder(Path(folder)), config, Code(env or config.environment), episodes, seed, video)
     policy, code = (
         load(folder, network=network),
         Code(env or config.environment, success=success, oracle=oracle, apply=apply),
@@ -136,6 +141,20 @@ def evaluate(
         estimated=estimated,
         queries=queries,
     )
+
+
+def _of_life(
+    folder: Folder, config: Config, code: Code, episodes: int, seed: int, video: str | Path | None
+) -> Assessment:
+    from upslope.training.life.assess import examine, film
+
+    if video:
+        film(folder, config, code, partial(_filming, Path(video)))
+    (found, competence), names, steps = examine(folder, config, code, episodes, seed)
+    rates, skills = list(competence.values()), {names[slot]: rate for slot, rate in competence.items()}
+    scores = found.mean_return, float(np.std(rates or 0)), found.success
+    length = steps / found.episodes / max(1, len(rates))
+    return Assessment(found.episodes, *scores, length, rates, str(video) if video else None, False, 0, skills)
 
 
 def _judged(

@@ -6,6 +6,7 @@ from upslope.core.settings import Settings, fields
 from upslope.curricula import CURRICULA
 from upslope.envs.key_lock.task import KeyLockSettings
 from upslope.envs.parking.dynamics import ParkingSettings
+from upslope.envs.rooms.dynamics import RoomsSettings
 from upslope.envs.shooter.senses import ShooterSettings
 from upslope.feedback import FEEDBACK
 from upslope.learners import LEARNERS
@@ -15,6 +16,7 @@ ENVIRONMENTS: dict[str, type[Settings]] = {
     "upslope/KeyLock-v0": KeyLockSettings,
     "upslope/Parking-v0": ParkingSettings,
     "upslope/Shooter-v0": ShooterSettings,
+    "upslope/Rooms-v0": RoomsSettings,
 }
 AUTO = (
     "With no tasks, `frontier`, or `none` where no state restores faithfully. For goals, `goal-gan`; for "

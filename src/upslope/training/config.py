@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, create_model, field_validator
 
 from upslope import curricula
+from upslope.autonomy.settings import BonusSettings, LifeSettings
 from upslope.core import declare
 from upslope.core.errors import InputError, unknown
 from upslope.core.settings import Count, Probability, Settings, validated
@@ -21,6 +22,8 @@ from upslope.learners import DEFAULTS, LEARNERS
 OBJECT = "object:"
 """Marks a method that was given from Python, and so cannot be built from its name."""
 METHODS = LEARNERS | CURRICULA | FEEDBACK
+LIVING = {"progress", "distance"}
+"""The methods whose settings a life uses."""
 Whole = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
 
 
@@ -29,6 +32,8 @@ class Config(Settings):
     """The version of the run folder's format."""
     environment: str
     """A Gymnasium id, `module:id`, `module:function` or `file.py:function`."""
+    mode: Literal["train", "live"] = "train"
+    """`live` is one unbroken life, as `upslope live` runs. It is the default once a `life` setting is given."""
     learner: str = "auto"
     """How the agent learns. `auto` is `dqn` for discrete actions and `sac` for continuous."""
     curriculum: str = "auto"
@@ -82,6 +87,8 @@ class Config(Settings):
     env: dict[str, Any] = {}  # noqa: RUF012
     """Keywords for the environment, as in `env.map`. `env.max_episode_steps` gives any a time limit."""
     reward_model: RewardModelSettings = RewardModelSettings()
+    bonus: BonusSettings = BonusSettings()
+    life: LifeSettings = LifeSettings()
 
     @field_validator("until", mode="before")
     @classmethod
@@ -161,6 +168,8 @@ class Config(Settings):
         unused |= set() if self.buys else {"reward_model", "eval_budget", "budget_half_life", "oracle_batch"}
         unused |= set() if self.source_env else {"source_env"}
         unused |= set() if self.tasks else {"tasks", "target", "apply"}
+        unused |= {"bonus"} if self.bonus.kind == "none" else set()
+        unused = (unused | set(SECTIONS)) - LIVING if self.mode == "live" else unused | {"mode", "life"}
         table = self.model_dump(by_alias=True, exclude_none=True)
         return {name: value for name, value in table.items() if name not in unused}
 
@@ -180,7 +189,7 @@ def build(table: Mapping[str, Any]) -> Config:
         raise InputError("Name an environment, as in: upslope train CartPole-v1")
     if "feedback" not in table and table.get("budget") is not None:
         table = {**table, "feedback": "budget"}
-    config = validated(FullConfig, table)
+    config = validated(FullConfig, {"mode": "live", **table} if "life" in table else table)
     for kind, name, known in (
         ("learner", config.learner, ["auto", *LEARNERS]),
         ("feedback", config.feedback, FEEDBACK),
@@ -208,6 +217,10 @@ def _spending_fault(config: Config, feedback_named: bool) -> str | None:
         )
     if config.budget == config.eval_budget and not config.answers:
         return f"--budget {config.budget} leaves no rewards to learn from. Raise it, or give --answers."
+    if config.buys and config.bonus.kind != "none":
+        return (
+            "A bonus is added to the environment's own rewards, so it cannot go with rewards that are bought."
+        )
     if config.answers and not config.buys:
         return "--answers is for a run that buys rewards. Give --budget or --feedback too."
     return None

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 
@@ -25,6 +25,7 @@ from upslope.learners import DEFAULTS, LEARNERS
 from upslope.learners.settings import LearnerSettings
 from upslope.numerics.networks import NetworkFactory
 from upslope.training import compute
+from upslope.training.bonus import Curious
 from upslope.training.config import Config
 from upslope.training.players import CompiledPlayer, HostPlayer, Player
 
@@ -95,7 +96,8 @@ def _action_kind(layout: Layout) -> str:
 
 
 def make_learner(config: Config, codec: Codec, network: NetworkFactory | None) -> Learner:
-    return LEARNERS[config.learner].build(config.section(config.learner), codec.layout, network)
+    learner = LEARNERS[config.learner].build(config.section(config.learner), codec.layout, network)
+    return learner if config.bonus.kind == "none" else cast(Learner, Curious(learner, config.bonus))
 
 
 def make_player(config: Config, learner: Learner, driver: Driver) -> Player:

@@ -12,6 +12,7 @@ from upslope.interop.spaces import Codec
 from upslope.numerics.networks import NetworkFactory
 from upslope.training import compute
 from upslope.training.folder import Folder
+from upslope.training.life import robot
 from upslope.training.parts import make_learner
 from upslope.training.session import filled
 
@@ -55,9 +56,11 @@ def read(folder: Folder, name: str = "policy") -> tuple[Codec, list[Any]]:
     return Codec.from_table(saved["spaces"]), saved["weights"]
 
 
-def load(folder: str | Path, *, network: NetworkFactory | None = None, seed: int = 0) -> Policy:
-    """The policy saved in a run folder. Nothing that the folder names is imported."""
+def load(folder: str | Path, *, network: NetworkFactory | None = None, seed: int = 0) -> Any:
+    """The `Policy` saved in a run folder, or a life's `Robot`. Nothing that the folder names is imported."""
     config = Folder(Path(folder)).read_config()
+    if config.mode == "live":
+        return robot.Robot(robot.read(Folder(Path(folder))))
     if "network" in config.objects and not network:
         raise InputError(
             f"{folder} was trained with its own network. Load it with upslope.load(…, network=…)."

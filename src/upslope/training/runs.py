@@ -25,6 +25,7 @@ from upslope.training import config as configs
 from upslope.training import policy, tables, teachers, words
 from upslope.training.config import OBJECT, SECTIONS, Config
 from upslope.training.folder import Folder, fresh_path, locked, refuse_if_used
+from upslope.training.life import lives
 from upslope.training.loop import Hooks, Loop, Progress
 from upslope.training.parts import Code
 from upslope.training.setup import Inheritance, Setup, set_up
@@ -142,6 +143,9 @@ def resume(
 
 def start(config: Config, code: Code, out: Path | None, hooks: Hooks) -> Run:
     """Train in a new folder, and leave the report to the caller."""
+    if config.mode == "live":
+        refuse_unsaveable(config)
+        return Run(*lives.start(config, code, out, hooks))
     started = time.perf_counter()
     with laid_out(config, code, out) as (setup, folder):
         return Run(folder.path, setup.config, Loop(setup, folder, hooks, started).run())
@@ -152,7 +156,7 @@ def laid_out(config: Config, code: Code, out: Path | None) -> Iterator[tuple[Set
     """A new folder, locked, with all that `go_on` needs to take the first step. Studies copy it."""
     if out:
         refuse_if_used(out)
-    _refuse_unsaveable(config)
+    refuse_unsaveable(config)
     initial = policy.read(Folder(Path(config.init))) if config.init else None
     earlier = answer_files.files(Path(config.answers)) if config.answers else ()
     borrowed = teachers.borrowed(config)
@@ -183,6 +187,8 @@ def go_on(path: Path, code: Code, steps: int | None, hooks: Hooks) -> Run:
     with locked(path):
         config, summary = folder.read_config(), folder.read_summary()
         config = configs.build(config.table() | {"steps": config.steps if steps is None else steps})
+        if config.mode == "live":
+            return Run(path, config, lives.go_on(folder, config, code, hooks, started))
         # With several environments, a run ends a few steps short of its cap.
         short = getattr(config.section(config.learner), "environments", 1) if summary else 0
         if summary and (summary.solved or 0 <= config.steps - summary.env_steps < short):
@@ -226,7 +232,7 @@ def as_settings(kind: str, method: Any) -> dict[str, Any]:
     raise InputError(f"{kind}= takes {takes}, not {method!r}.")
 
 
-def _refuse_unsaveable(config: Config) -> None:
+def refuse_unsaveable(config: Config) -> None:
     try:
         tomli_w.dumps(config.table())
     except TypeError as error:

@@ -23,6 +23,13 @@ def resume_command(folder: Path, config: Config, steps: int | None = None) -> st
 
 
 def outcome(summary: Summary, folder: Path, config: Config) -> str:
+    if config.mode == "live":
+        verdict = {True: ", and learnt its skills", False: ", and has not learnt all its skills", None: ""}
+        mean = "" if summary.final_success is None else f" Mean competence is {summary.final_return:.0%}."
+        lived = (
+            f"Lived for {summary.env_steps:,} steps and {summary.seconds:,.1f} s{verdict[summary.solved]}."
+        )
+        return "\n".join([*summary.notes, f"{lived}{mean} The robot is in {folder}, with report.html."])
     result = f"return {summary.final_return:,.6g}"
     result += "" if summary.final_success is None else f", success {summary.final_success:.0%}"
     result += ", by the reward model's estimate" if summary.estimated else ""

@@ -1,0 +1,1 @@
+"""Autonomous behaviour: skills from examples, exploration, proposed skills and drives."""

@@ -1,0 +1,1 @@
+"""`upslope live`: the training loop, with a behaviour in the place of a curriculum and no resets."""

@@ -1,0 +1,176 @@
+"""How competent the robot is at each skill, found apart from its life and never told to it."""
+
+from functools import cache, partial
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from upslope.autonomy.brain import MET, Brain, Order, Policy
+from upslope.autonomy.goals import Goals
+from upslope.autonomy.repertoire import Repertoire
+from upslope.core.lesson import Array
+from upslope.envs.rooms import truth
+from upslope.interop.rooms import RoomsAdapter
+from upslope.learners.dqn import best
+from upslope.training.compute import jit
+from upslope.training.evaluation import (
+    CONFIRMATION,
+    LOOK,
+    LOOK_SHARE,
+    SHORTEST_GAP,
+    Evaluation,
+    History,
+    Kind,
+)
+from upslope.training.life.bodies import HostBody
+
+LANES, POOL, NEAREST = 20, 4000, 0.05
+"""In Rooms: trials at once; and a goal with no true test starts in that share of so many poses."""
+
+
+class Trials(Protocol):
+    @property
+    def batch(self) -> int: ...
+
+    def true(self, repertoire: Repertoire, slot: int) -> bool:
+        """Whether the simulator judges the skill, and not its goal classifier."""
+
+    def run(self, brain: Brain, policy: Policy, repertoire: Repertoire, slot: int) -> tuple[Array, int]:
+        """Whether each of a batch of greedy attempts succeeded, and the steps that they took."""
+
+
+def _trial(brain: Brain, policy: Policy, env: Any, states: Any, goal: Any, test: Any, keys: Any) -> Any:
+    """Each lane acts until the classifier says that it has arrived. `test` is the true goal, or −1."""
+
+    def advance(carry: Any, keys: Any) -> Any:
+        states, passed, steps = carry
+        seen = brain.read(policy, jax.vmap(env.observe)(states), np.ones((len(states), brain.actions), bool))
+        met, action = seen.met[:, goal], best(seen.values[..., brain.first_skill + goal], seen.allowed)
+        passed |= jnp.where(test < 0, met, jax.vmap(truth.reached)(states)[:, test])
+        states = jnp.where(met[:, None], states, jax.vmap(env.step)(states, action, keys).state)
+        return (states, passed, steps + (~met).sum()), None
+
+    return jax.lax.scan(advance, (states, np.zeros(len(states), bool), 0), keys)[0]
+
+
+@cache
+def _trier(brain: Brain) -> Any:
+    return jit(partial(_trial, brain))
+
+
+class RoomsTrials:
+    batch = LANES
+
+    def __init__(self, env: RoomsAdapter, limit: int, rng: np.random.Generator) -> None:
+        self.env, self.limit, self.rng = env, limit, rng
+        self.poses = truth.poses(np.random.default_rng(0), POOL)
+        self.views = env.views(self.poses)
+
+    def true(self, repertoire: Repertoire, slot: int) -> bool:
+        return all(repertoire.skills[goal].origin == "shipped" for goal in repertoire.stages[slot])
+
+    def run(self, brain: Brain, policy: Policy, repertoire: Repertoire, slot: int) -> tuple[Array, int]:
+        goals = repertoire.stages[slot]
+        states = self.rng.choice(self._starts(repertoire, goals[0]), LANES)
+        passed, steps = np.ones(LANES, bool), 0
+        for goal in goals:
+            test = truth.GOALS.index(repertoire.names[goal]) if self.true(repertoire, goal) else -1
+            keys = self.rng.bit_generator.random_raw((self.limit, LANES, 1)).view(np.uint32)
+            states, arrived, taken = _trier(brain)(
+                policy, self.env.pure, np.asarray(states), goal, test, keys
+            )
+            passed, steps = passed & np.asarray(arrived), steps + int(taken)
+        return passed, steps
+
+    def _starts(self, repertoire: Repertoire, goal: int) -> Array:
+        if self.true(repertoire, goal):
+            return truth.starts(repertoire.names[goal])
+        distance, met = (each[:, 0] for each in Goals(*repertoire.goals[..., goal, None]).judge(self.views))
+        return np.asarray(self.poses[(distance + met).argsort(stable=True)[: int(NEAREST * POOL)]])
+
+
+class HostTrials:
+    """From the environment's own reset, in another instance, with its time limit if that is the longer."""
+
+    batch = LOOK
+
+    def __init__(self, body: HostBody, limit: int) -> None:
+        self.body, self.limit = body, max(limit, min(body.driver.time_limit or 0, 1000) // body.hold)
+
+    def true(self, repertoire: Repertoire, slot: int) -> bool:
+        return False
+
+    def run(self, brain: Brain, policy: Policy, repertoire: Repertoire, slot: int) -> tuple[Array, int]:
+        before = self.body.steps
+        passed = [self._attempt(brain, policy, repertoire.stages[slot]) for _ in range(LOOK)]
+        return np.array(passed), self.body.steps - before
+
+    def _attempt(self, brain: Brain, policy: Policy, goals: list[int]) -> bool:
+        self.body.begin(int(self.body.rng.integers(2**31)))
+        for stage, goal in enumerate(goals, 1):
+            plan = np.concat([Order(self.limit, 0, brain.first_skill + goal, goal), np.zeros(brain.slots)])
+            bout = self.body.walk(brain, policy, plan, np.ones((1, 1 + brain.actions)), 2**62)
+            if not bout.verdicts[-1, MET] or (bout.broken and stage < len(goals)):
+                return False
+        return True
+
+
+class Exam(NamedTuple):
+    evaluation: Evaluation
+    """Its return is the mean competence of the judged skills, and its success the least."""
+    competence: dict[int, float]
+
+
+class Examiner:
+    def __init__(
+        self, trials: Trials, judged: tuple[str, ...], until: float | None, every: int | None
+    ) -> None:
+        self.trials, self.judged, self.until, self.every, self.history = (
+            trials,
+            judged,
+            until,
+            every,
+            History(),
+        )
+
+    def due(self, steps: int) -> bool:
+        history = self.history
+        if self.every:
+            return steps // self.every > history.last_look // self.every
+        affordable = history.look_steps + history.last_cost <= LOOK_SHARE * steps
+        return affordable and steps - history.last_look >= max(2 * SHORTEST_GAP, steps / 100)
+
+    def look(self, brain: Brain, policy: Policy, repertoire: Repertoire, steps: int) -> list[Exam]:
+        """A look, and a confirmation if it passes."""
+        history, before = self.history, self.history.steps
+        exams = [self.measure("look", brain, policy, repertoire)]
+        history.last_look, history.last_cost = steps, history.steps - before
+        history.look_steps += history.last_cost
+        if exams[0].evaluation.passed:
+            exams.append(self.measure("confirmation", brain, policy, repertoire))
+            history.solved = exams[1].evaluation.passed
+        return exams
+
+    def measure(
+        self, kind: Kind, brain: Brain, policy: Policy, repertoire: Repertoire, episodes: int = 0
+    ) -> Exam:
+        batches = 1 if kind == "look" else -(-(episodes or CONFIRMATION) // self.trials.batch)
+        present = [slot for slot, each in enumerate(repertoire.practice) if each.verdict != "dropped"]
+        wanted = [
+            s for s in present if repertoire.skills[s].origin != "proposed" or repertoire.practice[s].verdict
+        ]
+        judged = [slot for slot in present if repertoire.names[slot] in self.judged] or wanted or present
+        competence, usable = {}, repertoire.usable()
+        for slot in judged if kind == "confirmation" else present:
+            results = [
+                self.trials.run(brain, policy, repertoire, slot) for _ in range(batches * usable[slot])
+            ]
+            competence[slot] = float(np.mean([passed for passed, _ in results] or 0))
+            self.history.steps += sum(steps for _, steps in results)
+        scores = [competence[slot] for slot in judged] or [0.0]
+        estimated = not all(self.trials.true(repertoire, slot) for slot in judged)
+        passed = bool(judged) and self.until is not None and min(scores) >= self.until
+        mean, least = float(np.mean(scores)), min(scores) if judged else None
+        return Exam(Evaluation(kind, batches * self.trials.batch, mean, least, estimated, passed), competence)

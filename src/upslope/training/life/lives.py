@@ -1,0 +1,81 @@
+"""Laying out, starting and resuming a life. `runs` calls these for a config whose mode is `live`."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from upslope.core.errors import InputError
+from upslope.core.summary import Summary
+from upslope.training.config import Config
+from upslope.training.folder import Folder, fresh_path, locked, refuse_if_used
+from upslope.training.life import robot
+from upslope.training.life.loop import LifeLoop
+from upslope.training.life.setup import LifeSetup, set_up
+from upslope.training.life.wishes import Wishes
+from upslope.training.loop import Hooks
+from upslope.training.parts import Code
+
+
+@contextmanager
+def laid_out(
+    config: Config, code: Code, out: Path | None, skills: Any = None
+) -> Iterator[tuple[LifeSetup, Folder]]:
+    """`skills` is a mapping of them, in place of those that the config names."""
+    if out:
+        refuse_if_used(out)
+    initial = robot.read(Folder(Path(config.init))) if config.init else None
+    with closing(set_up(config, code, config.life.skills if skills is None else skills)) as setup:
+        given = Wishes(list(setup.session.repertoire.skills), {})
+        if initial:
+            robot.inherit(setup.session, setup.senses, initial, str(config.init))
+        folder = Folder(out or fresh_path(config.environment))
+        with locked(folder.path):
+            refuse_if_used(folder.path)
+            if initial:
+                folder.save("init", initial)
+            given._replace(skills=setup.session.repertoire.skills).save(folder)
+            folder.write_config(setup.config, None)
+            yield setup, folder
+
+
+def start(
+    config: Config, code: Code, out: Path | None, hooks: Hooks, skills: Any = None
+) -> tuple[Path, Config, Summary]:
+    started = time.perf_counter()
+    with laid_out(config, code, out, skills) as (setup, folder):
+        return folder.path, setup.config, LifeLoop(setup, folder, hooks, started).run()
+
+
+@contextmanager
+def reopened(folder: Folder, config: Config, code: Code, **keywords: Any) -> Iterator[tuple[LifeSetup, Any]]:
+    """The life as it was before its first step, and its checkpoint if it has one."""
+    state, given = folder.load("state"), Wishes.of(folder).skills
+    # The checkpoint holds the skills that it had by then, and its weights are for that many.
+    skills = [] if state or config.init else given
+    unjudged = config.changed(life=config.life.model_copy(update={"judged": ()}))
+    with closing(set_up(unjudged, code, skills, **keywords)) as setup:
+        setup.session.evaluator.judged = config.life.judged
+        if config.init and not state:
+            robot.inherit(setup.session, setup.senses, robot.read(folder, "init"), str(folder.path))
+        yield setup._replace(config=config), state
+
+
+def go_on(folder: Folder, config: Config, code: Code, hooks: Hooks, started: float) -> Summary:
+    """In a folder that is locked. A solved life goes on only if it has been given more to learn."""
+    summary = folder.read_summary()
+    with reopened(folder, config, code) as (setup, state):
+        taken = summary.env_steps if summary else state["steps"] if state else 0
+        if config.steps < taken:
+            raise InputError(
+                f"{folder.path} has taken {taken:,} steps already. --steps is the total, so give more."
+            )
+        loop = LifeLoop(setup, folder, hooks, started, state)
+        news = loop.listen()
+        if summary and (config.steps == taken or (summary.solved and not news)):
+            return summary
+        setup.session.evaluator.history.solved &= not news
+        folder.write_summary(None)
+        folder.write_config(config, None)
+        return loop.run()
