@@ -14,9 +14,12 @@ INFANCY = 200
 """Actions taken at random before there is anything to compare a goal with."""
 STEP_AWAY = 2, 16
 """After an attempt the explorer takes about this many actions, so that the next one starts elsewhere."""
+ASTRAY = 3
+"""While it finds nothing to practise, navigation takes turns of this many bouts with counts."""
 LOST = 2
+"""While it finds no relief, a drive follows its values for this many bouts, then searches for as many."""
 PATIENCE = 16
-"""After twice this many bouts without relief a drive gives way for this many, so that it cannot starve the rest."""
+"""After twice this many it gives way for this many, so that it cannot starve the rest."""
 FORGETTING, TEMPERATURE, FLOOR = 0.1, 0.25, 0.1
 """Of the mix."""
 
@@ -44,6 +47,8 @@ class Mood:
     eased: list[bool]
     """It has ever found relief."""
     attempted: bool = False
+    wandered: int = 0
+    """Bouts of exploring in a row."""
     awake: list[bool] = field(default_factory=list)
     yields: list[float] = field(default_factory=lambda: [0.0] * len(LEARNT))
     """What each explorer of the mix has lately brought in one bout."""
@@ -87,6 +92,7 @@ class Behaviour:
         mood = self.mood
         mood.eased = [before or now for before, now in zip(mood.eased, eased, strict=True)]
         mood.attempted = intent.doing == "practice"
+        mood.wandered = mood.wandered + 1 if intent.doing == "explore" else 0
         counts = zip(mood.fruitless, mood.roused, eased, strict=True)
         mood.fruitless = [count + 1 if roused and not relief else 0 for count, roused, relief in counts]
         if intent.doing == "explore" and intent.what in LEARNT:
@@ -145,6 +151,8 @@ class Behaviour:
         self.mood.awake = (repertoire.usable() & (rng.random(len(repertoire.skills)) < chances)).tolist()
         awake = np.zeros(repertoire.slots)
         awake[[stages[0] for stages, up in zip(repertoire.stages, self.mood.awake, strict=True) if up]] = 1
+        if name == "navigation" and self.mood.wandered // ASTRAY % 2:
+            name = "counts"
         if name == "mix":
             name = LEARNT[mix_weights(self.mood.yields).cumsum()[:-1].searchsorted(rng.random())]
         epsilon = {"random": 1, "patrol": 0}.get(name, settings.epsilon)

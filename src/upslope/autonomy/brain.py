@@ -16,6 +16,8 @@ GAIN = 3.0
 """A column's span, as the network sees it."""
 ODDS = 4.0
 """Log-odds range this many times wider than values."""
+TIE = 1e-4
+"""Wherever a goal is out of sight its distance is the same, and reach stops short of that."""
 HOPELESS = -1.4
 """The log-odds of success, about 1 in 5, under which a skill does not begin."""
 
@@ -99,6 +101,10 @@ class Brain:
     def first_skill(self) -> int:
         return len(LEARNT) + len(self.drives)
 
+    @property
+    def reflexes(self) -> list[int]:
+        return [head for head, drive in enumerate(self.drives, len(LEARNT)) if drive.reflex]
+
     @cached_property
     def network(self) -> MLP:
         """Each head gives advantages, a value, and the log-odds of success."""
@@ -114,14 +120,18 @@ class Brain:
         value = outputs[..., -2, :] - total(advantages) / self.actions
         return value[..., None, :] + advantages, ODDS * outputs[..., -1, self.first_skill :]
 
+    def allowed(self, values: Any, mask: Any) -> Any:
+        """The legal actions that no reflex forbids, or all of them if that leaves none."""
+        allowed = mask
+        for head in self.reflexes:
+            allowed &= values[..., head] < URGENT / 2
+        return jnp.where(allowed.any(-1, keepdims=True), allowed, mask)
+
     def read(self, policy: Policy, observation: Any, mask: Any) -> Reading:
         values, odds = self.heads(self.outputs(policy.weights, scaled(policy.scale, observation)))
         marks, (distance, met) = Marks(*policy.marks), Goals(*policy.goals).judge(observation)
-        met, allowed = met & (marks.live > 0), mask
-        for head, drive in enumerate(self.drives, len(LEARNT)):
-            allowed &= values[..., head] < URGENT / 2 if drive.reflex else True
-        allowed = jnp.where(allowed.any(-1, keepdims=True), allowed, mask)
-        begins = ~met & ((distance <= marks.near) | ((distance <= marks.reach) & (odds > HOPELESS)))
+        met, allowed = met & (marks.live > 0), self.allowed(values, mask)
+        begins = ~met & ((distance <= marks.near) | ((distance < marks.reach - TIE) & (odds > HOPELESS)))
         return Reading(values, odds, distance, met, begins, allowed)
 
     def decide(self, policy: Policy, observation: Any, mask: Any, plan: Any, noise: Any, taken: Any) -> Any:

@@ -8,27 +8,25 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from upslope.autonomy import curiosity
-from upslope.autonomy.brain import Brain, Marks, Policy, Reading, highest, scaled
+from upslope.autonomy import curiosity, rewards
+from upslope.autonomy.brain import Brain, Marks, Policy, highest, scaled
 from upslope.autonomy.encoder import Encoder
 from upslope.autonomy.goals import Goals, total
 from upslope.autonomy.memory import BATCH, EASED, PRACTISED, Steps
-from upslope.autonomy.settings import LEARNT, URGENT
+from upslope.autonomy.settings import LEARNT
 from upslope.numerics import networks
 from upslope.numerics.networks import Weights
 
 UPDATES = 8
 """In one call. The forward models and the encoder take one step for them all."""
-TRACE, SALIENT, STRIDE = 0.9, 0.3, 0.1
-HOP, NEAR, NAVHOP, FAR, ARRIVES = 0.2, 0.9, 0.1, 0.97, 2
-NEARER, SHOP, AWAY = 0.1, 0.2, 2
-DOUBT, NAVG = 0.02, 0.97
-SHARP = 2
+TRACE = 0.9
 GAP = 0.7
 """Advantage learning (Bellemare et al., 2016) widens the gap to the best action by this share."""
-FARSIGHTED = 0.97
-"""The least discount of explorers and drives, whose ends lie rooms away."""
-SETTLING, SENSES_RATE, CURIOUS, INITIATION = 0.1, 5e-3, 0.3, 0.05
+DOUBT = 0.02
+"""How hard a skill's values are pulled to 0. Nothing else holds down an action that is seldom taken."""
+INITIATION = 0.05
+"""The weight of the initiation classifiers' loss."""
+SETTLING, SENSES_RATE = 0.1, 5e-3
 
 
 class Mind(NamedTuple):
@@ -92,8 +90,8 @@ class Learning:
             networks.blank_state(optimiser, senses),
         )
 
-    def learn(self, mind: Mind, policy: Policy, batches: Any, gains: Any) -> Mind:
-        """`policy` gives all but the weights."""
+    def learn(self, mind: Mind, policy: Policy, batches: Any, hops: Any) -> Mind:
+        """`policy` gives all but the weights. The last two are what `Memory.batches` gives."""
         steps = Steps.of(batches, self.brain.columns)
         before, after = (scaled(policy.scale, each) for each in steps[:2])
         hot = (steps.action[..., None] == np.arange(self.brain.actions)).astype(np.float32)
@@ -103,7 +101,7 @@ class Learning:
         intrinsic = jnp.concatenate([modelled, steps.view[..., None], steps.place[..., None]], -1)
         intrinsic = curiosity.relative(intrinsic, intrinsic.mean((0, 1)))
 
-        aims = self._aims(policy._replace(weights=mind.weights), steps, hot, intrinsic, gains)
+        aims = self._aims(policy._replace(weights=mind.weights), steps, hot, intrinsic, hops)
 
         def update(carry: Any, batch: Any) -> Any:
             gradient = self._gradient(carry[0], *batch)
@@ -122,99 +120,45 @@ class Learning:
             *networks.descend(optax.adam(SENSES_RATE), mind.senses_optimiser, mind.senses, gradient),
         )
 
-    def _aims(self, policy: Policy, steps: Steps, hot: Any, intrinsic: Any, gains: Any) -> Aims:
+    def _aims(self, policy: Policy, steps: Steps, hot: Any, intrinsic: Any, hops: Any) -> Aims:
         """The weights as they are before a call's updates serve as the target network for them all."""
-        brain = self.brain
+        brain, (distance, met) = self.brain, Goals(*policy.goals).judge(steps.before)
         later = brain.read(policy, steps.after, steps.mask > 0)
-        rewards, discounts = self._rewards(policy, steps, later, intrinsic, gains)
+        pays = [
+            rewards.of_explorers(policy, steps, later, intrinsic, hops[..., 0]),
+            *(rewards.of_drive(each, steps, hops[..., i]) for i, each in enumerate(brain.drives, 1)),
+            rewards.of_skills(policy, distance, later, hops[..., -brain.slots :], self.discount),
+        ]
+        reward, discount = (jnp.concatenate(each, -1, np.float32) for each in zip(*pays, strict=True))
         own = steps.skill[..., None] == np.arange(brain.slots)
-        trained = (
-            Marks(*policy.marks).live * (own | self.off_policy) * ~Goals(*policy.goals).judge(steps.before)[1]
-        )
+        # Where a goal is met already, waiting pays in full, and that lesson would spread to where it is not.
+        skills = Marks(*policy.marks).live * (own | self.off_policy) * ~met
         others = np.array([name in self.explorers for name in LEARNT] + [True] * len(brain.drives))
-        trained = jnp.concatenate([np.broadcast_to(others, (*own.shape[:2], len(others))), trained], -1)
+        trained = jnp.concatenate([np.broadcast_to(others, (*own.shape[:2], len(others))), skills], -1)
         ahead, ended = highest(later.values, later.allowed), steps.ended[..., None]
         greedy = total(jnp.roll(hot, -1, 0)[..., None] * later.values) >= ahead
-        follows = (
-            (ended == 0) * jnp.roll(trained, -1, 0) * (np.arange(len(hot)) < len(hot) - 1)[:, None, None]
-        )
-        values = traced(rewards, (ended <= 0) * discounts, ahead.clip(0, 1), follows * greedy)
+        follows = ((ended == 0) * jnp.roll(trained, -1, 0) * greedy).at[-1].set(0)
+        values = traced(reward, (ended <= 0) * discount, ahead.clip(0, 1), follows)
         return Aims(values, trained, own * (np.arange(BATCH) < PRACTISED)[:, None], steps.outcome)
 
     def _gradient(self, weights: Weights, inputs: Any, hot: Any, aims: Aims) -> Any:
-        """Of the values' squared error and the odds' cross-entropy. By hand, the last layer is twice as fast."""
+        """Of the values' squared error and the odds' cross-entropy. By hand, the last layer takes half."""
         brain = self.brain
         outputs, backwards = jax.vjp(lambda weights: brain.outputs(weights, inputs), weights)
         values, odds = brain.heads(outputs)
-        taken, allowed = total(hot[..., None] * values), jnp.ones_like(hot, bool)
-        widening = np.full(taken.shape[-1], GAP, np.float32)
-        for head, drive in enumerate(brain.drives, len(LEARNT)):
-            allowed &= values[..., head] < URGENT / 2 if drive.reflex else True
-            widening[head] *= not drive.reflex
-        errors = aims.trained * (taken - aims.values + widening * (highest(values, allowed) - taken).clip(0))
-        misjudged = aims.attempted * (jax.nn.sigmoid(odds) - aims.outcome[:, None])
-        # Nothing else holds down the value of an action that is seldom taken, which would then be preferred.
-        of_values = hot[..., None] * errors[:, None] + DOUBT * (
-            np.arange(taken.shape[-1]) >= brain.first_skill
-        ) * aims.trained[:, None] * values.clip(0)
+        taken, allowed = total(hot[..., None] * values), brain.allowed(values, jnp.ones_like(hot, bool))
+        heads = np.arange(taken.shape[-1])
+        widening, doubt = (
+            GAP * np.isin(heads, brain.reflexes, invert=True),
+            DOUBT * (heads >= brain.first_skill),
+        )
+        errors = taken - aims.values + widening * (highest(values, allowed) - taken).clip(0)
+        of_values = aims.trained[:, None] * (hot[..., None] * errors[:, None] + doubt * values.clip(0))
         of_value = total(of_values)[:, None]
+        misjudged = aims.attempted * (jax.nn.sigmoid(odds) - aims.outcome[:, None])
         of_odds = INITIATION * jnp.pad(misjudged, [(0, 0), (brain.first_skill, 0)])[:, None]
-        return backwards(
-            jnp.concatenate([of_values - of_value / brain.actions, of_value, of_odds], 1) / BATCH
-        )[0]
-
-    def _rewards(
-        self, policy: Policy, steps: Steps, later: Reading, intrinsic: Any, hops: Any
-    ) -> tuple[Any, Any]:
-        """For each head, the reward and the discount. Reaching a goal or easing a drive pays 1, and ends."""
-        gains, away = (
-            jnp.nan_to_num(hops[:-1] - hops[1:]).clip(-1, 1),
-            (hops[:-1, :, -self.brain.slots :] > AWAY)
-            & (
-                total(Goals(*policy.goals).weight * policy.scale[3][Goals(*policy.goals).column.astype(int)])
-                > 0.5
-            ),
-        )
-        far, wanted = max(FARSIGHTED, self.discount), Marks(*policy.marks).wanted
-        moved = abs(scaled(policy.scale, steps.after) - scaled(policy.scale, steps.before)) * policy.scale[3]
-        moved = jax.lax.optimization_barrier(moved).sum(-1).clip(max=STRIDE)  # type: ignore[no-untyped-call]
-        # Paid only for getting somewhere, as in RIDE (Raileanu and Rocktäschel, 2020), it cannot idle.
-        view, place = intrinsic[..., -2], intrinsic[..., -1] ** SHARP * moved / (moved.mean() + 1e-9)
-        arrives = (wanted * (later.begins | later.met)).max(-1)
-        roaming = jnp.where(policy.scale[3].any(), place, view).clip(max=6)
-        navigation = (roaming + SALIENT * (view - 1).clip(0)).clip(max=6) + ARRIVES * arrives
-        explorers = (
-            CURIOUS
-            * (1 - FAR)
-            * jnp.concatenate([intrinsic[..., :3], jnp.stack([roaming, navigation], -1)], -1)
-        )
-        explorers = explorers.at[..., -1].add(NAVHOP * gains[..., 0])
-        pairs = [(explorers, jnp.full_like(explorers, FAR).at[..., -1].set(NAVG))]
-        for index, drive in enumerate(self.brain.drives, 1):
-            level = drive.urgency(steps.after)[..., None]
-            eased = level < drive.urgency(steps.before)[..., None]
-            pairs.append(
-                (level.clip(0, 1), 0 * level)
-                if drive.reflex
-                else (eased + HOP * gains[..., index, None] * ~eased, NEAR * ~eased)
-            )
-        nearer = Goals(*policy.goals).judge(steps.before)[0] - later.distance
-        usual = abs(nearer).sum((0, 1)) / (nearer != 0).sum((0, 1)).clip(1)
-        graded = jnp.where(
-            later.met,
-            1,
-            jnp.where(
-                away, SHOP * gains[..., -self.brain.slots :], NEARER * (nearer / (usual + 1e-9)).clip(-1, 1)
-            ),
-        )
-        rewards, discounts = zip(
-            *pairs,
-            (graded, jnp.where(away, max(NEAR, self.discount), self.discount) * ~later.met),
-            strict=True,
-        )
-        return jnp.concatenate(rewards, -1, dtype=np.float32), jnp.concatenate(
-            discounts, -1, dtype=np.float32
-        )
+        slopes = jnp.concatenate([of_values - of_value / brain.actions, of_value, of_odds], 1)
+        return backwards(slopes / BATCH)[0]
 
 
 def widened(mind: Mind, brain: Brain, more: int) -> Mind:

@@ -39,7 +39,7 @@ class Steps(NamedTuple):
     """The same, on the columns that change slowly."""
 
     @staticmethod
-    def of(rows: Any, columns: int) -> "Steps":
+    def of(rows: Any, columns: int) -> Steps:
         parts = rows[..., :columns], rows[..., columns : 2 * columns], rows[..., 2 * columns : -6]
         return Steps(*parts, *(rows[..., column] for column in range(-6, 0)))
 
@@ -69,6 +69,8 @@ class Memory:
         self.practised, self.eased = Ring(min(RECENT, capacity), dtype=int), Ring(FEW, dtype=int)
         self.visits = np.zeros(2 * curiosity.CELLS, np.float32)
         self.sights, self.filled = np.zeros((USUAL, columns), np.float32), np.zeros(USUAL, bool)
+        self.hops = np.zeros(0)
+        """For each place, as `chart` last found them."""
         self.bounds = np.full((2, columns), [[np.inf], [-np.inf]], np.float32)
         self.scale = np.array(
             [np.zeros(columns), np.ones(columns), np.ones(columns), np.zeros(columns)], np.float32
@@ -111,7 +113,7 @@ class Memory:
         self.hops = places.hops(route, joined, ends)
 
     def batches(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
-        """Each batch holds the steps that followed those of the one before. Also gives the hops around them."""
+        """Each batch holds the steps that followed those of the one before. Also gives their hops."""
         draws, newest, held = rng.random(BATCH), self.steps.added - 1, len(self.steps.held)
         lasts = newest - (draws * held).astype(int)
         for ring, part in (
@@ -140,7 +142,7 @@ class Memory:
         return Steps.of(self.steps.rows[rows], self.columns), self.states.rows[rows]
 
     def rescale(self, examples: list[Array], anew: bool) -> None:
-        """Spans follow all that was seen or shown. Centres move only `anew`. Visits are then counted again."""
+        """Spans follow all that was seen or shown, and centres move only `anew`. Visits are recounted."""
         seen = np.vstack([self.usual, *examples])
         self.bounds = np.array(
             [np.minimum(self.bounds[0], seen.min(0)), np.maximum(self.bounds[1], seen.max(0))]
@@ -156,11 +158,10 @@ class Memory:
         scarce = (steps.after != steps.before).sum(0) < SCARCE
         self.scale[1:] = span, scarce | (change <= NOISY * variance), slow
         self.scale[0] = self.usual.mean(0) if anew else self.scale[0]
-        held = self.steps.held
-        held[:, -2:] = cells = self._cells(Steps.of(held, self.columns).after)
+        self.steps.held[:, -2:] = cells = self._cells(whole.after)
         self.visits = np.bincount(cells.ravel(), minlength=len(self.visits)).astype(np.float32)
         self.filled[:] = False
-        self.sights[cells[:, 0] % USUAL] = Steps.of(held, self.columns).after
+        self.sights[cells[:, 0] % USUAL] = whole.after
         self.filled[cells[:, 0] % USUAL] = True
 
     def _cells(self, observations: Array) -> Array:

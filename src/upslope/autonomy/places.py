@@ -7,7 +7,8 @@ from upslope.autonomy.curiosity import CELLS
 from upslope.core.lesson import Array
 
 HELD, SLOW, MOST = 3, 0.2, 4
-"""With one action held that long, a slow column's squared change is under that share of its variance."""
+"""With one action held that long, a slow column's squared change is under that share of its variance.
+Of those, only so many make a place."""
 SAMPLE, GLIMPSE = 500, 15
 
 
@@ -25,7 +26,7 @@ def slow_columns(before: Array, after: Array, action: Array, ignored: Array) -> 
     # A thing that was only glimpsed has had no chance to show how quickly it changes.
     pace = np.mean(changes or [variance], 0) / np.maximum(variance, 1e-12) + GLIMPSE / unusual.clip(1)
     pace[ignored | (variance < 1e-12)] = np.inf
-    return np.asarray((pace < max(SLOW, 3 * pace.min())) & (pace.argsort(stable=True).argsort() < MOST))
+    return np.asarray((pace < max(SLOW, 2 * pace.min())) & (pace.argsort(stable=True).argsort() < MOST))
 
 
 def hops(route: Array, joined: Array, ends: list[Array]) -> Array:
@@ -34,13 +35,17 @@ def hops(route: Array, joined: Array, ends: list[Array]) -> Array:
     `route` is the places in the order of their visits, and `joined` marks those that lead on to the next.
     """
     moves = np.flatnonzero(joined[:-1] & (route[:-1] != route[1:]))
-    pairs = route[np.array([[moves, moves + 1], [moves + 1, moves]]).reshape(2, -1)]
-    ways = csr_array((np.ones(pairs.shape[1]), tuple(pairs)), (CELLS, CELLS))
+    # The graph holds only the places visited, which are few.
+    visited = np.unique(np.concat([route[moves], route[moves + 1], *ends]))
+    pairs = visited.searchsorted(route[np.array([[moves, moves + 1], [moves + 1, moves]]).reshape(2, -1)])
+    ways = csr_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(visited),) * 2)
     found = np.full((CELLS, len(ends)), np.nan, np.float32)
     for column, places in enumerate(ends):
         if len(places):
-            lengths = csgraph.dijkstra(ways, indices=places, unweighted=True, min_only=True)
-            found[:, column] = np.where(np.isfinite(lengths), lengths, np.nan)
+            lengths = csgraph.dijkstra(
+                ways, indices=visited.searchsorted(places), unweighted=True, min_only=True
+            )
+            found[visited, column] = np.where(np.isfinite(lengths), lengths, np.nan)
     return found
 
 

@@ -19,7 +19,7 @@ ALONGSIDE, OVERLAP = 4, 0.4
 
 
 def propose(memory: Memory, repertoire: Repertoire, names: Sequence[str]) -> Skill | None:
-    """Of such sights, the most distinct from every goal so far, dropped ones too. `names` are the columns'."""
+    """Of such sights, the most distinct from all goals, dropped ones too. `names` are the columns'."""
     (steps, states), goals = memory.latest(SEARCHED), Goals(*repertoire.goals)
     met = goals.judge(steps.after)[1][:, goals.decisive.any(0)]
     alongside = maximum_filter1d(met, 2 * ALONGSIDE + 1, axis=0)

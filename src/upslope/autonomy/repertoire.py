@@ -16,13 +16,15 @@ from upslope.curricula.tasks.progress import ProgressSettings, Ranking
 
 SLOTS = 8
 """Heads are added this many at a time, since each new size is compiled again."""
-UNUSUAL, NEAREST = 0.75, 0.05
-"""At first a skill begins only within this share of the usual distance, or in that share of the sights."""
-RELATED = 0.6
+RELATED, UNUSUAL, NEAREST = 0.6, 0.75, 0.05
+"""A skill begins nowhere until some sight is within the first share of the usual distance from its goal. It
+then begins up to the second share of the way from there, or in the third share of the sights."""
+RELIABLE, MASTERED, RATED = 0.7, 0.9, 10
+"""Rates of success, and the attempts over which they are judged."""
 EAGER = 0.5
-MASTERED, RATED = 0.9, 10
-PATIENCE = 40
-"""A skill is still new until its reach is that share, or it has failed for that many attempts in a row."""
+"""The appetite at which navigation heads for a skill."""
+PATIENCE, BLIND_PATIENCE = 40, 8
+"""Failures in a row after which a skill is hopeless. The second is for a goal that was never seen met."""
 
 
 @dataclass
@@ -44,6 +46,17 @@ class Practice:
     @property
     def rate(self) -> float:
         return sum(self.results) / max(1, len(self.results))
+
+    @property
+    def reliable(self) -> bool:
+        return sum(self.results[-RATED:]) >= RELIABLE * RATED
+
+    @property
+    def need(self) -> float:
+        """Of practice, where no progress shows: less the surer its success is, and none if it is hopeless."""
+        if self.failures >= (PATIENCE if self.witnessed else BLIND_PATIENCE):
+            return 0.0
+        return 1.0 if self.attempts < RATED else min(1.0, 2 * (1 - self.rate))
 
 
 class Repertoire:
@@ -78,18 +91,18 @@ class Repertoire:
             goal = goals.fit(skill, usual, span, self.ignored)
             practice.vague = goal is None
             if goal is not None:
-                distances, met = Goals(*goal).judge(usual)
-                practice.witnessed |= bool(met.any())
-                shares = [self.distance.first, min(practice.share, 1), 0.5]
-                first, reach, middle, nearest = np.quantile(distances[~met], [*shares, NEAREST])
-                # Until the robot has seen something like the goal, even the nearest sights are not near.
-                least = distances.min()
-                unusual = least + UNUSUAL * (middle - least) if least < RELATED * middle else -1
-                near = min(first, max(unusual, nearest if practice.witnessed else -1))
-                reach = reach if practice.share > self.distance.first else near
-                near = min(near, nearest) if practice.share > self.distance.first else near
-                self.goals[..., slot, None], self.marks[:, slot] = goal, Marks(1, near, reach, 0)
+                self.goals[..., slot, None] = goal
+                self.marks[:, slot] = Marks(1, *self._range(practice, *Goals(*goal).judge(usual)), 0)
         Marks(*self.marks).wanted[: len(self.skills)] = self.appetites() * self.usable()
+
+    def _range(self, practice: Practice, distances: Array, met: Array) -> tuple[float, float]:
+        """A goal's `near` and `reach`, from its verdicts on the usual observations."""
+        practice.witnessed |= bool(met.any())
+        shares = [self.distance.first, practice.share, 0.5, NEAREST]
+        (first, reach, middle, nearest), least = np.quantile(distances[~met], shares), distances.min()
+        unusual = least + UNUSUAL * (middle - least) if least < RELATED * middle else -1
+        near = min(first, max(unusual, nearest if practice.witnessed else -1))
+        return (min(near, nearest), reach) if practice.share > self.distance.first else (near, near)
 
     def arrivals(self, observations: Array) -> Array:
         """For each of them and each goal, whether it is met; or is near, if none of them meets it."""
@@ -110,14 +123,15 @@ class Repertoire:
         )
 
     def appetites(self) -> Array:
-        """1 for a skill that is new or progressing. Otherwise less the surer its success is, or 0 if hopeless."""
-        appetites = []
-        for each, slope in zip(self.practice, self.ranking.slopes.tolist(), strict=False):
-            hopeless = each.failures >= (PATIENCE if each.witnessed else PATIENCE // 5)
-            appetites.append(
-                1.0 if slope else 0.0 if hopeless else min(1, 2 * (1 - each.rate) + (each.attempts < RATED))
-            )
-        return np.array(appetites)
+        """How much practice each skill wants, from 0 to 1."""
+        pairs = zip(self.practice, self.ranking.slopes.tolist(), strict=False)
+        own = np.array([1.0 if slope else practice.need for practice, slope in pairs])
+        # Until its stages succeed, an attempt at a sequence teaches no more than one at a stage.
+        ready = [
+            not skill.sequence or all(self.practice[stage].reliable for stage in stages)
+            for skill, stages in zip(self.skills, self.stages, strict=True)
+        ]
+        return np.asarray(own * ready)
 
     def attempted(self, slot: int, total: float, success: bool, steps: int) -> None:
         practice, settings = self.practice[slot], self.distance

@@ -48,8 +48,8 @@ class LifeSettings(Settings):
     judged: tuple[str, ...] = ()
     """The skills that must each reach `until_success`. By default all that you gave or kept."""
     explorer: Explorer = "navigation"
-    """Who acts where no skill can begin: `mix`, `navigation`, `prediction-error`, `surprise`, `uncertainty`,
-    `counts`, `average`, `patrol` or `random`.
+    """Who acts where no skill can begin: `navigation`, `counts`, `prediction-error`, `surprise`,
+    `uncertainty`, their adaptive `mix`, the `average` of the skills, `patrol` or `random`.
     """
     off_policy: bool = True
     """Every transition trains every skill. Otherwise it trains only the one that was acting."""
@@ -61,8 +61,8 @@ class LifeSettings(Settings):
     """If not, their levels are only recorded."""
     attempt: Annotated[Count, Field(ge=4, le=1000)] = 40
     """The most actions in one attempt at a goal."""
-    hold: Annotated[Count, Field(le=100)] = 1
-    """Steps for which each action is held, where one step changes little."""
+    hold: Annotated[Count, Field(le=100)] | None = None
+    """Steps for which each action is held. By default 1, or 5 if actions are continuous."""
     epsilon: Probability = 0.3
     """The chance of a random action."""
     hidden: Annotated[Hidden, Field(min_length=1)] = (64, 64)
@@ -70,7 +70,7 @@ class LifeSettings(Settings):
     discount: Discount = 0.8
     """What reaching a goal one action later is worth."""
     update_every: Annotated[Count, Field(le=1000)] = 4
-    """Actions between updates, each of which trains every skill, drive and explorer on 64 transitions."""
+    """Steps between updates, each of which trains every skill, drive and explorer on 48 transitions."""
     buffer_size: Annotated[Count, Field(ge=2000)] = 50_000
     """Transitions kept for replay, or as many as fit in 200 MB."""
     look_every: Count | None = None

@@ -53,7 +53,7 @@ class Portrait(BaseModel):
     skills: list[SkillRecord] = []
 
     @staticmethod
-    def of(folder: Path) -> "Portrait":
+    def of(folder: Path) -> Portrait:
         with reading(path := folder / PORTRAIT):
             return Portrait.model_validate_json(path.read_bytes()) if path.exists() else Portrait()
 

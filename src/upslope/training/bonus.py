@@ -39,7 +39,7 @@ class State(NamedTuple):
     wonder: Wonder
 
     @staticmethod
-    def around(inner: Any, wonder: Wonder) -> "State":
+    def around(inner: Any, wonder: Wonder) -> State:
         return State(inner.policy, inner.buffers, inner._replace(policy=None, buffers=None), wonder)
 
     @property

@@ -33,7 +33,7 @@ class Config(Settings):
     environment: str
     """A Gymnasium id, `module:id`, `module:function` or `file.py:function`."""
     mode: Literal["train", "live"] = "train"
-    """`live` is one unbroken life, as `upslope live` runs. It is the default once a `life` setting is given."""
+    """`live` is one unbroken life, as `upslope live` runs. Any `life` setting implies it."""
     learner: str = "auto"
     """How the agent learns. `auto` is `dqn` for discrete actions and `sac` for continuous."""
     curriculum: str = "auto"

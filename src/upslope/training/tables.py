@@ -34,7 +34,10 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """A map that lies beside the file that names it is found from any working directory."""
+    """A map or skills file that lies beside the file that names it is found from any working directory."""
+    skills = table["life"].get("skills") if isinstance(table.get("life"), dict) else None
+    if isinstance(skills, str) and skills.endswith(".toml") and os.path.isfile(folder / skills):  # noqa: PTH113
+        table = merged(table, {"life": {"skills": str(folder / skills)}})
     name = table["env"].get("map") if isinstance(table.get("env"), dict) else None
     if isinstance(name, str) and name not in BUILT_IN and os.path.isfile(folder / name):  # noqa: PTH113
         return merged(table, {"env": {"map": str(folder / name)}})

@@ -14,7 +14,7 @@ from upslope.envs.rooms import plan
 WAIT, FORWARD, LEFT, RIGHT = range(4)
 X, Y, HEADING, MOTION, BUMP, BATTERY, HEAT, HEIGHT, FLICKER = range(9)
 """A state's columns. The screen takes the last `PIXELS`."""
-PIXELS = 4
+PIXELS = 12
 TURN, SLIP, BUMPER = np.pi / 8, 0.03, 0.15
 CHARGING, CRAWL = 0.03, 0.5
 WARMING = np.array([-0.03, 0.004, 0.001, 0.001], np.float32)

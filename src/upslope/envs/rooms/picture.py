@@ -42,7 +42,7 @@ def draw(state: Array) -> Array:
     view = ahead & _disc(x, y, 4 * RADIUS)
     picture[view] = 0.75 * picture[view] + 0.25 * np.array(ROBOT)
     for pixel, value in enumerate(flicker):
-        picture[_box(1.2 + 0.4 * pixel, 0.06, 1.6 + 0.4 * pixel, 0.25)] = round(128 + 127 * value)
+        picture[_box(0.8 + 0.2 * pixel, 0.06, 1 + 0.2 * pixel, 0.25)] = round(128 + 127 * value)
     picture[_disc(x, y, RADIUS + 0.04)] = PAINTS[plan.RED] if bump else INK
     picture[_disc(x, y, RADIUS)] = ROBOT
     picture[_disc(x + 0.13 * np.cos(heading), y + 0.13 * np.sin(heading), 0.07)] = INK

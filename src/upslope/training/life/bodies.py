@@ -84,7 +84,7 @@ def _decider(brain: Brain) -> Any:
 class CompiledBody:
     """In Rooms, where a whole bout is one compiled call."""
 
-    resume_steps = 0
+    resume_steps, hold = 0, 1
 
     def __init__(self, env: RoomsAdapter, patrols: bool, rng: np.random.Generator) -> None:
         env.reset(seed=int(rng.integers(2**31)))

@@ -84,7 +84,7 @@ class Robot(Mapping[str, "LearntSkill"]):
             Policy(weights, self._scale, self.repertoire.goals, self.repertoire.marks)
         )
 
-    def __getitem__(self, name: str) -> "LearntSkill":
+    def __getitem__(self, name: str) -> LearntSkill:
         if name not in self:
             raise unknown("skill", name, self)
         slot = self.repertoire.names.index(name)

@@ -23,8 +23,8 @@ from upslope.training.life.exams import Exam, Examiner
 from upslope.training.rounds import ROUND, Counts, Diverged
 from upslope.training.session import Streams, filled
 
-FRONT = 0
 CHARTED = 4000
+"""Remembered steps among which the places of goals are looked for."""
 MUSING = 1000
 """Actions between proposals, or a twentieth of the life so far if that is more."""
 
@@ -78,9 +78,8 @@ class Life:
     @property
     def learning(self) -> Learning:
         settings = self.settings
-        explorers = (
-            LEARNT if settings.explorer == "mix" else tuple(sorted({settings.explorer, "counts"} & {*LEARNT}))
-        )
+        # A drive that is lost searches by counts.
+        explorers = tuple(name for name in LEARNT if settings.explorer in (name, "mix") or name == "counts")
         return Learning(self.brain, settings.learning_rate, settings.discount, settings.off_policy, explorers)
 
     @property
@@ -99,7 +98,7 @@ class Life:
     def propose(self) -> int:
         """The most steps that the next round could take."""
         stages = max(map(len, self.repertoire.stages), default=1)
-        return ROUND + stages * self.settings.attempt * self.settings.hold
+        return ROUND + stages * self.settings.attempt * self.collector.hold
 
     def play(self, allowed: int) -> list[Deed]:
         """A round. Raises `Diverged`."""
@@ -114,7 +113,7 @@ class Life:
             raise Diverged
         self.episodes += len(deeds)
         self._muse()
-        if self.age - self.fitted >= self.age / 100:
+        if self.age - self.fitted >= self.age / 50:
             self._fit()
         return deeds
 
@@ -210,10 +209,8 @@ class Life:
         return self.memory.add(steps, bout.states, relief), eased
 
     def _learn(self) -> None:
-        while (
-            self.fitted
-            and (self.updates + UPDATES) * self.settings.update_every <= self.age * self.settings.hold
-        ):
+        earned = self.age * self.collector.hold / self.settings.update_every
+        while self.fitted and self.updates + UPDATES <= earned:
             batches = self.memory.batches(self.streams["learner"], UPDATES)
             self.mind = _learner(self.learning)(self.mind, Policy([], *self.bearings), *batches)
             self.updates += UPDATES
@@ -235,9 +232,6 @@ class Life:
         reliefs = [memory.haunts(held, drive.eased(held.before, held.after)) for drive in self.brain.drives]
         goals = [memory.haunts(some, there) for there in repertoire.arrivals(some.after).T]
         wanted = np.concat([np.zeros(0, int), *(goals[slot] for slot in repertoire.eager())])
-        if FRONT and not len(wanted):
-            seen = memory.visits[len(memory.visits) // 2 :]
-            wanted = np.flatnonzero((seen > 0) & (seen <= np.quantile(seen[seen > 0], FRONT)))
         memory.chart([wanted, *reliefs, *goals])
 
     def _muse(self) -> None:

@@ -24,7 +24,7 @@ from upslope.training.life.session import Life
 from upslope.training.parts import Code
 from upslope.training.session import Streams
 
-PROPOSALS = 8
+PROPOSALS, HOLD = 8, 5
 PACE = {"first": 0.15, "window": 4, "growth": 1.4}
 """A skill gets far fewer attempts than a run has episodes, so `distance` has these defaults in a life."""
 CHOICES = {"auto": "progress", "progress": "progress", "none": "uniform", "uniform": "uniform"}
@@ -77,7 +77,8 @@ def set_up(config: Config, code: Code, given: Any, **keywords: Any) -> LifeSetup
     if settings.proposals is None:
         settings = settings.model_copy(update={"proposals": 0 if skills else PROPOSALS})
 
-    compiles, patrols = rooms and settings.hold == 1, settings.explorer == "patrol"
+    hold = settings.hold or (HOLD if senses.codec.layout.continuous else 1)
+    compiles, patrols = rooms and hold == 1, settings.explorer == "patrol"
     if (config.collector == "compiled" or patrols) and (not compiles or config.collector == "host"):
         what = "The patrol" if patrols else "A compiled life"
         raise InputError(
@@ -88,7 +89,7 @@ def set_up(config: Config, code: Code, given: Any, **keywords: Any) -> LifeSetup
     if rooms and compiles and config.collector != "host":
         body = CompiledBody(rooms, patrols, streams["environment"])
     else:
-        body = HostBody(driver, senses, settings.hold, streams["environment"])
+        body = HostBody(driver, senses, hold, streams["environment"])
     if rooms and compiles:
         trials = RoomsTrials(rooms, settings.attempt, streams["evaluation"])
     else:
@@ -97,9 +98,7 @@ def set_up(config: Config, code: Code, given: Any, **keywords: Any) -> LifeSetup
             raise InputError(
                 f"{config.environment} gives the same instance every time. It must make a new one."
             )
-        trials = HostTrials(
-            HostBody(drivers[1], senses, settings.hold, streams["evaluation"]), settings.attempt
-        )
+        trials = HostTrials(HostBody(drivers[1], senses, hold, streams["evaluation"]), settings.attempt)
 
     choice, collector = CHOICES[config.curriculum], "compiled" if isinstance(body, CompiledBody) else "host"
     heeded = list(drives) if settings.heed_drives else []

@@ -26,7 +26,7 @@ class Wishes(NamedTuple):
         folder.save(NAME, [list(map(tuple, self.skills)), self.verdicts])
 
     @staticmethod
-    def of(folder: Folder) -> "Wishes":
+    def of(folder: Folder) -> Wishes:
         if (saved := folder.load(NAME)) is None:
             raise InputError(f"{folder.path} is not a life: it has no checkpoint/{NAME}.safetensors.")
         return Wishes([Skill(*each) for each in saved[0]], saved[1])
