@@ -56,6 +56,7 @@ Part = Literal[
     "scaling",
     "start-up",
     "budget",
+    "life",
 ]
 
 
@@ -137,6 +138,21 @@ def scaling():
     table(["150,000 and 1,500,000 steps", "seconds", "ratio", "peak MB"], rows)
 
 
+def life():
+    rows = []
+    for skills, steps in ((0, 200_000), (5, 200_000), (20, 200_000), (0, 2_000_000)):
+        found = call("life.run", skills=skills, steps=steps)
+        rows.append(
+            [
+                skills or "its own 5",
+                f"{steps:,}",
+                f"{found['process_seconds']:.0f}",
+                f"{found['megabytes']:.0f}",
+            ]
+        )
+    table(["skills", "steps", "seconds", "peak MB"], rows)
+
+
 def budget():
     rows = []
     for env in (KEY_LOCK, "MountainCar-v0", "Taxi-v4", "LunarLander-v3"):
@@ -173,6 +189,7 @@ def main(*parts: Part, repeats: int = 3, seeds: int = 10, patience: float = 30):
         "scaling": scaling,
         "start-up": start_up,
         "budget": budget,
+        "life": life,
     }
     for part in parts or work:
         work[part]()

@@ -16,6 +16,8 @@ STEP_AWAY = 2, 16
 """After an attempt the explorer takes about this many actions, so that the next one starts elsewhere."""
 ASTRAY = 3
 """While it finds nothing to practise, navigation takes turns of this many bouts with counts."""
+GREEDY = 0.5
+"""The share of attempts that take no random action."""
 LOST = 2
 """While it finds no relief, a drive follows its values for this many bouts, then searches for as many."""
 PATIENCE = 16
@@ -134,8 +136,10 @@ class Behaviour:
         else:
             slot = repertoire.ranking.choose(self.rng, np.array(among))
             why = "it is progressing" if repertoire.ranking.slopes[slot] else "it can begin here"
+        # Random actions would hide a loop in which the skill is stuck, and it would seem learnt.
+        epsilon = settings.epsilon * (self.rng.random() >= GREEDY)
         orders = [
-            Order(settings.attempt, settings.epsilon, brain.first_skill + goal, goal)
+            Order(settings.attempt, epsilon, brain.first_skill + goal, goal)
             for goal in repertoire.stages[slot]
         ]
         return Intent("practice", repertoire.names[slot], why, orders, slot)

@@ -21,6 +21,8 @@ RELATED, UNUSUAL, NEAREST = 0.6, 0.75, 0.05
 then begins up to the second share of the way from there, or in the third share of the sights."""
 RELIABLE, MASTERED, RATED = 0.7, 0.9, 10
 """Rates of success, and the attempts over which they are judged."""
+NEED = 5
+"""Appetite for each unit of the rate of failure."""
 EAGER = 0.5
 """The appetite at which navigation heads for a skill."""
 PATIENCE, BLIND_PATIENCE = 40, 8
@@ -56,7 +58,7 @@ class Practice:
         """Of practice, where no progress shows: less the surer its success is, and none if it is hopeless."""
         if self.failures >= (PATIENCE if self.witnessed else BLIND_PATIENCE):
             return 0.0
-        return 1.0 if self.attempts < RATED else min(1.0, 2 * (1 - self.rate))
+        return 1.0 if self.attempts < RATED else min(1.0, NEED * (1 - self.rate))
 
 
 class Repertoire:
@@ -114,6 +116,13 @@ class Repertoire:
         """The first goals of the skills that want practice."""
         pairs = zip(self.stages, Marks(*self.marks).wanted, strict=False)
         return [stages[0] for stages, wanted in pairs if wanted >= EAGER]
+
+    def present(self) -> list[int]:
+        return [slot for slot, each in enumerate(self.practice) if each.verdict != "dropped"]
+
+    def adopted(self) -> list[int]:
+        """Those that the user gave or kept."""
+        return [s for s in self.present() if self.skills[s].origin != "proposed" or self.practice[s].verdict]
 
     def usable(self) -> Array:
         live = self.marks[0].tolist()

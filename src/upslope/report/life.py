@@ -62,7 +62,8 @@ def outcome(run: RunRecords) -> str:
     if not run.summary:
         return "This life has not finished. The page shows its records up to the last checkpoint."
     verdict = {True: " Its skills are learnt.", False: " Its skills are not all learnt.", None: ""}
-    return f"Lived for {run.summary.env_steps:,} steps and {run.summary.seconds:,.1f} s.{verdict[run.summary.solved]}"
+    lived = f"Lived for {run.summary.env_steps:,} steps and {run.summary.seconds:,.1f} s."
+    return lived + verdict[run.summary.solved]
 
 
 def sections(run: RunRecords) -> list[Section]:
@@ -238,7 +239,7 @@ def initiation(portrait: Portrait) -> Iterator[Panel]:
     visits = np.array(portrait.visits)
     for skill in [each for each in portrait.skills if np.any(each.begins)][:MOST_MAPS]:
         shares = np.where(np.array(skill.begins), np.array(skill.begins) / visits.clip(1), np.nan)
-        caption = f"It could begin at {np.sum(skill.begins) / visits.sum():.0%} of the visits. Darker is more often."
+        caption = f"It could begin at {np.sum(skill.begins) / visits.sum():.0%} of visits. Darker is oftener."
         yield Panel(f"Where {skill.name} can begin", caption, _map(portrait, shares))
 
 

@@ -1,5 +1,6 @@
 """How competent the robot is at each skill, found apart from its life and never told to it."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple, Protocol
 
@@ -26,19 +27,16 @@ from upslope.training.evaluation import (
 )
 from upslope.training.life.bodies import HostBody
 
-LANES, POOL, NEAREST = 20, 4000, 0.05
-"""In Rooms: trials at once; and a goal with no true test starts in that share of so many poses."""
+POOL, NEAREST = 4000, 0.05
+"""In Rooms, a goal with no true test starts in the nearest share of so many poses."""
 
 
 class Trials(Protocol):
-    @property
-    def batch(self) -> int: ...
-
     def true(self, repertoire: Repertoire, slot: int) -> bool:
         """Whether the simulator judges the skill, and not its goal classifier."""
 
     def run(self, brain: Brain, policy: Policy, repertoire: Repertoire, slot: int) -> tuple[Array, int]:
-        """Whether each of a batch of greedy attempts succeeded, and the steps that they took."""
+        """Whether each of a look's greedy attempts succeeded, and the steps that they took."""
 
 
 def _trial(brain: Brain, policy: Policy, env: Any, states: Any, goal: Any, test: Any, keys: Any) -> Any:
@@ -61,8 +59,6 @@ def _trier(brain: Brain) -> Any:
 
 
 class RoomsTrials:
-    batch = LANES
-
     def __init__(self, env: RoomsAdapter, limit: int, rng: np.random.Generator) -> None:
         self.env, self.limit, self.rng = env, limit, rng
         self.poses = truth.poses(np.random.default_rng(0), POOL)
@@ -73,11 +69,11 @@ class RoomsTrials:
 
     def run(self, brain: Brain, policy: Policy, repertoire: Repertoire, slot: int) -> tuple[Array, int]:
         goals = repertoire.stages[slot]
-        states = self.rng.choice(self._starts(repertoire, goals[0]), LANES)
-        passed, steps = np.ones(LANES, bool), 0
+        states = self.rng.choice(self._starts(repertoire, goals[0]), LOOK)
+        passed, steps = np.ones(LOOK, bool), 0
         for goal in goals:
             test = truth.GOALS.index(repertoire.names[goal]) if self.true(repertoire, goal) else -1
-            keys = self.rng.bit_generator.random_raw((self.limit, LANES, 1)).view(np.uint32)
+            keys = self.rng.bit_generator.random_raw((self.limit, LOOK, 1)).view(np.uint32)
             states, arrived, taken = _trier(brain)(
                 policy, self.env.pure, np.asarray(states), goal, test, keys
             )
@@ -93,8 +89,6 @@ class RoomsTrials:
 
 class HostTrials:
     """From the environment's own reset, in another instance, with its time limit if that is the longer."""
-
-    batch = LOOK
 
     def __init__(self, body: HostBody, limit: int) -> None:
         self.body, self.limit = body, max(limit, min(body.driver.time_limit or 0, 1000) // body.hold)
@@ -156,21 +150,30 @@ class Examiner:
     def measure(
         self, kind: Kind, brain: Brain, policy: Policy, repertoire: Repertoire, episodes: int = 0
     ) -> Exam:
-        batches = 1 if kind == "look" else -(-(episodes or CONFIRMATION) // self.trials.batch)
-        present = [slot for slot, each in enumerate(repertoire.practice) if each.verdict != "dropped"]
-        wanted = [
-            s for s in present if repertoire.skills[s].origin != "proposed" or repertoire.practice[s].verdict
-        ]
-        judged = [slot for slot in present if repertoire.names[slot] in self.judged] or wanted or present
-        competence, usable = {}, repertoire.usable()
+        batches = 1 if kind == "look" else -(-(episodes or CONFIRMATION) // LOOK)
+        present, usable = repertoire.present(), repertoire.usable()
+        judged = (
+            [slot for slot in present if repertoire.names[slot] in self.judged]
+            or repertoire.adopted()
+            or present
+        )
+        competence, needed = dict[int, float](), (self.until or 0) * (kind == "confirmation")
         for slot in judged if kind == "confirmation" else present:
-            results = [
-                self.trials.run(brain, policy, repertoire, slot) for _ in range(batches * usable[slot])
-            ]
-            competence[slot] = float(np.mean([passed for passed, _ in results] or 0))
-            self.history.steps += sum(steps for _, steps in results)
-        scores = [competence[slot] for slot in judged] or [0.0]
+            trial = partial(self.trials.run, brain, policy, repertoire, slot)
+            competence[slot] = self._rate(trial, batches, needed) if usable[slot] else 0.0
+            if competence[slot] < needed:
+                break
+        scores = [competence[slot] for slot in judged if slot in competence]
         estimated = not all(self.trials.true(repertoire, slot) for slot in judged)
-        passed = bool(judged) and self.until is not None and min(scores) >= self.until
-        mean, least = float(np.mean(scores)), min(scores) if judged else None
-        return Exam(Evaluation(kind, batches * self.trials.batch, mean, least, estimated, passed), competence)
+        least, mean = min(scores, default=None), float(np.mean(scores or 0))
+        passed = least is not None and self.until is not None and least >= self.until
+        return Exam(Evaluation(kind, batches * LOOK, mean, least, estimated, passed), competence)
+
+    def _rate(self, trial: Callable[[], tuple[Array, int]], batches: int, needed: float) -> float:
+        """Of success. It stops early once the rate that is `needed` is out of reach."""
+        tried = failed = 0
+        while tried < batches * LOOK and (batches * LOOK - failed) / (batches * LOOK) >= needed:
+            passed, steps = trial()
+            tried, failed = tried + LOOK, failed + int((~passed).sum())
+            self.history.steps += steps
+        return (tried - failed) / tried

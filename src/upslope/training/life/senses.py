@@ -27,7 +27,7 @@ class Senses:
         actions = 2 * layout.actions + 1 if layout.continuous else layout.actions
         if columns > MAX_COLUMNS or actions > MAX_ACTIONS:
             raise InputError(
-                f"A life takes observations of up to {MAX_COLUMNS:,} numbers and up to {MAX_ACTIONS} actions, "
+                f"A life takes observations of up to {MAX_COLUMNS:,} numbers and {MAX_ACTIONS} actions, "
                 f"and here there are {columns:,} and {actions:,}. Reduce them with a Gymnasium wrapper."
             )
 

@@ -57,7 +57,7 @@ class LifeSetup(NamedTuple):
 
 
 def set_up(config: Config, code: Code, given: Any, **keywords: Any) -> LifeSetup:
-    """`given` is a list of skills or whatever names some. `keywords` go to the environment that is lived in."""
+    """`given` is a list of skills or whatever names some. `keywords` go to the environment."""
     _refuse_unfit(config)
     drivers, streams, settings = [parts.drive(config, code, **keywords)], Streams(config.seed), config.life
     driver, senses, rooms = drivers[0], Senses(drivers[0].codec), _rooms(drivers[0])
