@@ -53,7 +53,7 @@ def test_an_extended_life_equals_an_unbroken_one():
 
 def test_a_skill_added_to_a_running_life_is_learnt():
     def add(now):
-        if 1000 < now.env_steps and len(upslope.skills("life")) == 1:
+        if now.env_steps > 1000 and len(upslope.skills("life")) == 1:
             upslope.skills("life", add={"near": at(0, 0)})
 
     upslope.live(yard, skills={"far": at(8, 8)}, steps=5000, on_round=add, out="life")

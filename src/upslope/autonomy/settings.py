@@ -81,4 +81,4 @@ class BonusSettings(Settings):
     kind: Literal["none", Intrinsic] = "none"
     """An intrinsic reward to add in training: `counts`, `prediction-error`, `surprise` or `uncertainty`."""
     weight: Positive = 0.05
-    """Its usual size, as a share of the largest reward seen, or of 1 until there is one."""
+    """What a step twice as novel as usual earns, as a share of the largest reward seen, or else of 1."""

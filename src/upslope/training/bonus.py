@@ -86,7 +86,7 @@ class Curious:
             normalise.inputs(layout, moments, each).astype(np.float32) for each in transition[:2]
         )
         if self.bonus.kind == "counts":
-            cells = curiosity.cell(after)
+            cells = self._cells(transition[1], after)
             source = wonder.source.at[cells].add(1)
             raw = curiosity.novelty(source[cells])
         else:
@@ -94,9 +94,20 @@ class Curious:
             raw, source = self._modelled(wonder, before, action, after)
         usual = wonder.usual + jnp.maximum(FORGETTING, 1 / (wonder.ticks + 1)) * (raw.mean() - wonder.usual)
         largest = jnp.maximum(wonder.largest, abs(transition.reward).max())
-        bonus = self.bonus.weight * jnp.where(largest > 0, largest, 1) * curiosity.relative(raw, usual)
+        # Paid at every step, even a small bonus would outweigh a prize that ends the episode.
+        bonus = self.bonus.weight * jnp.where(largest > 0, largest, 1) * (curiosity.relative(raw, usual) - 1)
         inner = self.learner.update(state.inner, transition._replace(reward=transition.reward + bonus), noise)
         return State.around(inner, Wonder(moments, usual, largest, wonder.ticks + 1, source))
+
+    def _cells(self, observations: Any, inputs: Any) -> Any:
+        """Whole numbers and categories count exactly, and other quantities on a grid."""
+        layout = self.learner.layout
+        exact = np.flatnonzero(np.array(layout.categories) + layout.discrete)
+        mixers = np.random.default_rng(0).integers(curiosity.CELLS, size=len(exact)) | 1
+        cells = (observations[..., exact].astype(int) * mixers).sum(-1)
+        if len(exact) < layout.columns:
+            cells += curiosity.cell(inputs[..., : inputs.shape[-1] - sum(layout.categories)])
+        return cells % curiosity.CELLS
 
     def _modelled(self, wonder: Wonder, before: Any, action: Any, after: Any) -> tuple[Any, Any]:
         (weights, optimiser, recent), models, count = wonder.source, self._models, len(before)
