@@ -68,7 +68,7 @@ def test_visits_still_waiting_after_a_year_are_listed():
 def test_hill_climbing_gives_each_farm_its_closest_free_sampler():
     region = line([40, -40, -41, 41], [4, 4, 1, 1], types=[0, 1, 2, 3])
     visits = [Visit(farm, 1, 31 * barns) for farm, barns in enumerate([4, 4, 1, 1])]
-    tours = planned(region, Rules(downtime=0, overtime=2.5), visits).tours().values()
+    tours = planned(region, Rules(downtime=0, overtime=2.5), visits).tours.values()
     assert [[stop.visit for stop in tour] for tour in tours] == [[0, 3], [1, 2]]
 
 
@@ -143,9 +143,9 @@ FAULTS = {
 @given(st.integers(0, 59))
 def test_the_validator_finds_the_least_change_to_any_stop(fault, place):
     schedule = sound()
-    stop = schedule.stops[place]
-    schedule.stops[place] = stop._replace(**FAULTS[fault](stop))
-    assert any(fault in line for line in validate(schedule))
+    stops = list(schedule.stops)
+    stops[place] = stops[place]._replace(**FAULTS[fault](stops[place]))
+    assert any(fault in line for line in validate(replace(schedule, stops=stops)))
 
 
 def test_the_validator_finds_faults_of_the_whole():

@@ -43,7 +43,7 @@ def over_time(
 
 def routes(schedule: Schedule, needed: Array) -> Panel:
     """Of the busiest day. Offices have the colours that they have in `over_time`."""
-    region, tours = schedule.region, schedule.tours()
+    region, tours = schedule.region, schedule.tours
     day, count = Counter(day for day, _, _ in tours).most_common(1)[0]
     colours = dict(zip(_highest(needed), COLOURS, strict=False))
     farms, offices, labs = (

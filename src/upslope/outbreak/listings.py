@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import date, timedelta
 from typing import Any
 
+from upslope.core.lesson import Array
 from upslope.outbreak.schedule import Schedule
 
 Rows = list[list[Any]]
@@ -14,7 +15,7 @@ def stops(schedule: Schedule, first_date: date | None) -> Rows:
     region = schedule.region
     header = "day date office sampler stop farm zone due_day samples leave_office arrive leave lab reach_lab"
     rows: Rows = [header.split()]
-    for (day, office, sampler), tour in sorted(schedule.tours().items()):
+    for (day, office, sampler), tour in sorted(schedule.tours.items()):
         for number, stop in enumerate(tour, 1):
             visit = schedule.visits[stop.visit]
             who = [day, dated(day, first_date), region.offices.ids[office], sampler + 1, number]
@@ -39,9 +40,9 @@ def late(schedule: Schedule, first_date: date | None) -> Rows:
     return rows
 
 
-def samplers(schedule: Schedule, first_date: date | None) -> Rows:
+def samplers(schedule: Schedule, staff: Array, first_date: date | None) -> Rows:
     """For each office and each day on which it sends anybody: those at work, and those taken on so far."""
-    working, staff = Counter(key[:2] for key in schedule.tours()), schedule.staff()
+    working = Counter(key[:2] for key in schedule.tours)
     ids, start = schedule.region.offices.ids, schedule.days.start
     return [["day", "date", "office", "at_work", "needed_so_far"]] + [
         [day, dated(day, first_date), ids[office], count, int(staff[office, day - start])]

@@ -19,8 +19,8 @@ MOST_ROWS = 200
 SPREAD = {"5%": 5, "median": 50, "95%": 95, "most": 100}
 
 
-def plan(schedule: Schedule, first_date: date | None) -> list[Section]:
-    region, staff, late = schedule.region, schedule.staff(), listings.late(schedule, first_date)
+def plan(schedule: Schedule, staff: Array, first_date: date | None) -> list[Section]:
+    region, late = schedule.region, listings.late(schedule, first_date)
     more = f"The first {MOST_ROWS} of {len(late) - 1:,}. All are in late.csv." * (len(late) > MOST_ROWS + 1)
     header = [name.replace("_", " ") for name in late[0]]
     lateness = (

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -55,15 +56,16 @@ class Schedule:
             counts[place] = max(int(counts[place]), stop.sampler + 1)
         return np.maximum.accumulate(counts, axis=1)
 
+    @cached_property
     def tours(self) -> dict[tuple[int, int, int], list[Stop]]:
-        """By day, office and sampler."""
+        """By day, office and sampler. Ask only once the campaign is over."""
         tours: dict[tuple[int, int, int], list[Stop]] = {}
         for stop in self.stops:
             tours.setdefault(stop[:3], []).append(stop)
         return tours
 
     def totals(self) -> dict[str, float]:
-        lengths = np.array([stops[0].deliver - stops[0].depart for stops in self.tours().values()]) / 60
+        lengths = np.array([stops[0].deliver - stops[0].depart for stops in self.tours.values()]) / 60
         backlog = Counter[int]()
         for record in self.lab_days:
             backlog[record.day] += record.backlog

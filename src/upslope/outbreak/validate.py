@@ -34,7 +34,7 @@ def _tours(schedule: Schedule) -> Iterator[str]:
     farms, offices, labs = map(_places, (region.farms, region.offices, region.labs))
     per_sample = {"blood": rules.blood_minutes, "oral-fluid": rules.oral_fluid_minutes}[rules.sample]
     per_kilometre = 60 * rules.detour / rules.speed
-    for stops in schedule.tours().values():
+    for stops in schedule.tours.values():
         first = stops[0]
         here, clock, faults = offices[first.office], first.depart, []
         for stop in sorted(stops, key=lambda stop: stop.arrive):

@@ -57,8 +57,8 @@ def plan(
         )
     folder = _folder(out)
     schedule = checked(region, rules, Listed(visits), chosen)
-    totals, needed = schedule.totals(), schedule.staff()[:, -1].tolist()
-    by_office = dict(zip(region.offices.ids, needed, strict=True))
+    totals, staff = schedule.totals(), schedule.staff()
+    by_office = dict(zip(region.offices.ids, staff[:, -1].tolist(), strict=True))
     lines = [
         f"Samplers needed: {totals['samplers']:,}, for {totals['hours']:,.0f} hours of driving and sampling.",
         f"Visits: {totals['visits']:,}, of which {totals['late_visits']:,} cannot be made on time. "
@@ -67,10 +67,14 @@ def plan(
         *_conditions(region, rules, name),
     ]
     summary = {"planner": name, "synthetic": region.synthetic, **totals, "offices": by_office}
-    listed = {"schedule": listings.stops, "late": listings.late}
-    listed |= {"samplers": listings.samplers, "backlog": listings.laboratories}
-    _write(folder, {f"{file}.csv": rows(schedule, first_date) for file, rows in listed.items()})
-    sections = [*pages.plan(schedule, first_date), pages.assumptions(rules)]
+    files = {
+        "schedule.csv": listings.stops(schedule, first_date),
+        "late.csv": listings.late(schedule, first_date),
+        "samplers.csv": listings.samplers(schedule, staff, first_date),
+        "backlog.csv": listings.laboratories(schedule, first_date),
+    }
+    _write(folder, files)
+    sections = [*pages.plan(schedule, staff, first_date), pages.assumptions(rules)]
     return _published(
         Result(folder, summary | {"rules": rules.model_dump()}, lines), "Sampling plan", sections
     )
