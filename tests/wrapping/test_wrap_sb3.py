@@ -9,7 +9,7 @@ import torch
 from stable_baselines3 import DQN, PPO, SAC, TD3
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNormalize
-from trails import Noting, Watching, bare, drive, trail
+from trails import START, Noting, Watching, bare, drive, trail
 
 import upslope
 from upslope import InputError, RunError
@@ -27,7 +27,7 @@ def dqn(env, policy="MlpPolicy"):
 
 
 def test_the_monitors_of_make_vec_env_see_no_hidden_step(wrap):
-    keywords = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": "fork"}}
+    keywords = {"vec_env_cls": SubprocVecEnv, "vec_env_kwargs": {"start_method": START}}
     env = wrap(make_vec_env(lambda: upslope.follow(trail(40)), 2, **keywords), "frontier")
     local = wrap(make_vec_env(partial(trail, 40), 2), "frontier")
     for each in (env, local):

@@ -1,5 +1,6 @@
 """Small environments, and one way of driving every kind of vector, for the tests of `wrap`."""
 
+import multiprocessing
 from collections import namedtuple
 from functools import partial
 
@@ -16,6 +17,9 @@ KINDS = [
     "dummy",
     "subproc",
 ]
+START = "forkserver"
+"""Forking the tests' own process could deadlock, since JAX has threads in it."""
+multiprocessing.set_forkserver_preload([__name__, "upslope.wrapping", "stable_baselines3.common.vec_env"])
 SOME_KINDS = ["single", "sync-NextStep", "async-SameStep", "subproc"]
 Seen = namedtuple("Seen", "observations actions rewards terminated")
 
@@ -103,11 +107,11 @@ def bare(kind, make, count=3, follows=True):
     remote = kind.startswith(("async", "subproc"))
     makers = [(lambda: upslope.follow(make())) if remote and follows else make] * count
     if "-" in kind:
-        vector = partial(AsyncVectorEnv, context="fork") if remote else SyncVectorEnv
+        vector = partial(AsyncVectorEnv, context=START) if remote else SyncVectorEnv
         return vector(makers, autoreset_mode=kind.partition("-")[2])
     from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
-    return SubprocVecEnv(makers, "fork") if remote else DummyVecEnv(makers)
+    return SubprocVecEnv(makers, START) if remote else DummyVecEnv(makers)
 
 
 def onward(observation):
