@@ -168,12 +168,9 @@ def _side(
 
 def _resolve(config: Config, driver: Driver, curriculum: Curriculum) -> Config:
     """Settle what depends on the environment."""
-    compiles = built_in(driver) and "acting" not in curriculum.needs
-    if config.collector == "compiled" and not compiles:
-        raise InputError(
-            "collector = 'compiled' needs a built-in environment with no wrappers or success function, "
-            "whose tasks, if any, are numbers in its state."
-        )
+    obstacle = _why_not_compiled(config, driver, curriculum)
+    if config.collector == "compiled" and obstacle:
+        raise InputError(f"{obstacle} Use --set collector=host, or leave it to choose.")
     until, success, env = config.until, config.until_success, driver.layers[-1]
     if until == "auto":
         # A built-in environment's threshold is that of its own map.
@@ -182,8 +179,19 @@ def _resolve(config: Config, driver: Driver, curriculum: Curriculum) -> Config:
         )
         until = "none" if driver.threshold is None or overruled else float(driver.threshold)
         success = env.success_needed if isinstance(env, Adapter) and not overruled else success
-    collector = "compiled" if config.collector != "host" and compiles else "host"
+    collector = "compiled" if config.collector != "host" and not obstacle else "host"
     return config.changed(until=until, until_success=success, collector=collector)
+
+
+def _why_not_compiled(config: Config, driver: Driver, curriculum: Curriculum) -> str | None:
+    if {"acting", "goals"} & set(curriculum.needs):
+        return f"{config.chosen} sets goals or chooses actions in Python, which a compiled round cannot call."
+    if built_in(driver):
+        return None
+    return (
+        "collector = 'compiled' needs a built-in environment with no wrappers or success function, "
+        "whose tasks, if any, are numbers in its state."
+    )
 
 
 def _instances(config: Config, code: Code, first: Driver, learner: Learner) -> list[Driver]:
