@@ -29,7 +29,8 @@ def gather(config: Config, code: Code, driver: Driver, borrowed: dict[str, Any])
     if "teacher" in borrowed:
         teacher = teachers.from_saved(borrowed["teacher"], config, driver.codec)
     elif code.teacher:
-        teacher = teachers.from_function(code.teacher, config, driver)
+        driver.reset(0)
+        teacher = teachers.from_function(code.teacher, config.teacher, driver.codec, driver.observation)
     named = bool(config.source or config.source_env)
     if named and config.buys:
         raise InputError(
@@ -38,15 +39,16 @@ def gather(config: Config, code: Code, driver: Driver, borrowed: dict[str, Any])
         )
     for task in own:
         _check(task, config, code, driver)
-    if named:
+    has_source = named or (config.environment in SOURCES and not config.buys)
+    if named or (has_source and "read-c-sa" in config.curricula and not config.regressor):
         _check("source", config, code, driver)
     return Aids(
         teacher=teacher,
         regressor=teachers.regressor(borrowed.get("regressor"), config, driver.codec),
         rehearses=not config.buys,
-        has_source=named or (config.environment in SOURCES and not config.buys),
+        has_source=has_source,
         variants=own or VARIANTS.get(config.environment, ()),
-        goal=None if goal is None else _goal(goal, config, driver),
+        goal=None if goal is None else goal_state(goal, driver, config.collector == "compiled"),
     )
 
 
@@ -88,12 +90,10 @@ def _check(task: Venue, config: Config, code: Code, target: Driver) -> None:
         raise InputError(f"{name} has other observations or actions than {config.environment}.")
 
 
-def _goal(numbers: tuple[float, ...], config: Config, driver: Driver) -> Snapshot:
+def goal_state(numbers: tuple[float, ...], driver: Driver, compiled: bool) -> Snapshot:
     """Only a step shows what an environment of the user's own observes in a state."""
     if not tells_state(driver):
-        raise InputError(
-            f"reverse.goal needs get_state() and set_state(state), which {config.environment} lacks."
-        )
+        raise InputError(f"reverse.goal needs get_state() and set_state(state), which {driver.name} lacks.")
     driver.reset(0)
     env, rng = driver.layers[-1], np.random.default_rng(0)
     try:
@@ -102,7 +102,7 @@ def _goal(numbers: tuple[float, ...], config: Config, driver: Driver) -> Snapsho
         state = state.reshape(usual.shape)
     except (TypeError, ValueError) as error:
         raise InputError(f"reverse.goal must be numbers like those of get_state(): {cause(error)}") from None
-    if isinstance(env, Adapter) and config.collector == "compiled":
+    if isinstance(env, Adapter) and compiled:
         return Snapshot(np.asarray(env.pure.observe(state)), 0, state=state)
     for _ in range(TRIES):
         driver.reset(0)

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 
 from upslope.core.errors import InputError, RunError, UpslopeError, cause
+from upslope.core.files import as_csv, write_text
 from upslope.core.lesson import Lesson, Task
 from upslope.core.protocols import NEEDS, Context, Curriculum
 from upslope.core.tasks import GOAL, TaskSpace, label
 from upslope.interop.make import function_named
+from upslope.interop.spaces import Codec
+from upslope.training.folder import Folder
 
 DECLARED = {"start": "snapshots", "guided": "acting", "brief": "goals"}
 """The need that goes with each field of a lesson."""
@@ -64,6 +67,13 @@ class Asker:
         except Exception as error:
             where = f"The curriculum's {method}() failed at step {self.context.steps():,}"
             raise RunError(f"{where}: {cause(error)}") from error
+
+    def write_records(self, folder: Folder, codec: Codec) -> None:
+        for name, content in self.ask("records").items():
+            if name.endswith(".csv"):
+                write_text(folder.path / name, as_csv(content))
+            elif content:
+                folder.save(name, {"spaces": codec.table(), "content": content})
 
     def lesson(self) -> Lesson:
         lesson = self.ask("propose")

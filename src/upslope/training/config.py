@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, create_model, field_validator
+from pydantic import Field, field_validator
 
 from upslope import curricula
 from upslope.core import declare
@@ -17,6 +17,7 @@ from upslope.curricula import CURRICULA
 from upslope.feedback import FEEDBACK
 from upslope.feedback.models import RewardModelSettings
 from upslope.learners import DEFAULTS, LEARNERS
+from upslope.training import sections
 
 OBJECT = "object:"
 """Marks a method that was given from Python, and so cannot be built from its name."""
@@ -96,9 +97,7 @@ class Config(Settings):
     @field_validator("apply")
     @classmethod
     def _a_way(cls, way: str) -> str:
-        if way not in ("options", "attribute") and ":" not in way:
-            raise ValueError("it should be 'options', 'attribute' or module:function")
-        return way
+        return sections.known_way(way)
 
     @property
     def spaces(self) -> tuple[TaskSpace, TaskSpace]:
@@ -165,12 +164,8 @@ class Config(Settings):
         return {name: value for name, value in table.items() if name not in unused}
 
 
-SECTIONS = {name: method.settings for name, method in METHODS.items() if method.settings.model_fields}
-_sections: dict[str, Any] = {
-    name.replace("-", "_"): (settings, Field(default_factory=settings, alias=name))
-    for name, settings in SECTIONS.items()
-}
-FullConfig = create_model("Config", __base__=Config, **_sections)
+SECTIONS = sections.sections_of(METHODS)
+FullConfig = sections.with_sections(Config, SECTIONS)
 
 
 def build(table: Mapping[str, Any]) -> Config:
@@ -187,8 +182,7 @@ def build(table: Mapping[str, Any]) -> Config:
     ):
         if name not in known:
             raise unknown(kind, name, known)
-    if config.apply != "options" and not config.tasks:
-        raise InputError("apply says how a task reaches the environment, and there are none. Declare tasks.")
+    sections.refuse_idle(config.apply, config.tasks)
     _ = config.spaces, config.curricula
     if fault := _spending_fault(config, feedback_named="feedback" in table):
         raise InputError(fault)

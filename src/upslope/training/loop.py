@@ -14,7 +14,6 @@ import jax
 import numpy as np
 
 from upslope.core.errors import Interrupted, RunError
-from upslope.core.files import as_csv, write_text
 from upslope.core.summary import Summary
 from upslope.feedback.ledger import EVALUATION
 from upslope.training import policy, signals
@@ -218,11 +217,7 @@ class Loop:
 
     def _save_results(self) -> None:
         policy.save(self.folder, self.setup.driver.codec, self.session.best_policy())
-        for name, content in self.session.ask("records").items():
-            if name.endswith(".csv"):
-                write_text(self.folder.path / name, as_csv(content))
-            elif content:
-                self.folder.save(name, {"spaces": self.setup.driver.codec.table(), "content": content})
+        self.session.asker.write_records(self.folder, self.setup.driver.codec)
         if self.config.oracle:
             self.folder.save(
                 "reward-model", [np.asarray(leaf) for leaf in jax.tree.leaves(self.session.agent.model)]

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from upslope.core.protocols import Rehearsal
-from upslope.training.session import Counts, Session
+from upslope.training.rounds import Counts
+from upslope.training.session import Session
 
 
 class Side(Protocol):

@@ -1,10 +1,9 @@
 """The live parts of a run, and one turn of the loop that joins them."""
 
-import zlib
 from collections import deque
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -20,16 +19,8 @@ from upslope.training.evaluation import Evaluation, Evaluator
 from upslope.training.hindsight import Copies, Hindsight
 from upslope.training.rewards import Buyer, Moment, Purchases
 from upslope.training.rounds import QUEUE, ROUND, Collector, Diverged, Finished, Round, round_ticks
-
-
-class Streams(dict[str, np.random.Generator]):
-    """A random stream for each name, so that no part of a run disturbs another's."""
-
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
-
-    def __missing__(self, name: str) -> np.random.Generator:
-        return self.setdefault(name, np.random.default_rng([self.seed, zlib.crc32(name.encode())]))
+from upslope.training.rounds import Counts as Counts
+from upslope.training.rounds import Streams as Streams
 
 
 @cache
@@ -40,13 +31,6 @@ def _digest(agent: Any) -> Any:
 @cache
 def _value(learner: Learner) -> Any:
     return jit(learner.value)
-
-
-class Counts(NamedTuple):
-    env_steps: int
-    overhead_steps: int
-    reward_queries: int
-    updates: int
 
 
 @dataclass

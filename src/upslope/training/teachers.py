@@ -10,7 +10,6 @@ import numpy as np
 from upslope.core.errors import InputError, RunError, UpslopeError, cause
 from upslope.core.lesson import Array
 from upslope.interop.actions import Ranges
-from upslope.interop.driver import Driver
 from upslope.interop.make import function_named
 from upslope.interop.spaces import Codec
 from upslope.training import config as configs
@@ -73,9 +72,9 @@ def from_saved(saved: Any, config: Config, codec: Codec) -> Teacher:
     return partial(outputs, learner, filled(template, saved["weights"], f"The teacher in {config.teacher}"))
 
 
-def from_function(source: Any, config: Config, driver: Driver) -> Teacher:
-    """It is tried at once, on a batch of three, so that one for other spaces is refused before training."""
-    function, codec = function_named(source, "teacher") if isinstance(source, str) else source, driver.codec
+def from_function(source: Any, name: str | None, codec: Codec, sample: Array) -> Teacher:
+    """It is tried at once, on three of `sample`, so that one for other spaces is refused before training."""
+    function = function_named(source, "teacher") if isinstance(source, str) else source
     wanted = "a pair of means and spreads" if codec.layout.continuous else "action values"
 
     def teacher(observations: Array, fault: type[UpslopeError] = RunError) -> Array:
@@ -83,11 +82,10 @@ def from_function(source: Any, config: Config, driver: Driver) -> Teacher:
             return _as_outputs(function(codec.decode(observations)), len(observations), codec)
         except Exception as error:
             raise fault(
-                f"The teacher {config.teacher} must give {wanted} for a batch of observations: {cause(error)}"
+                f"The teacher {name} must give {wanted} for a batch of observations: {cause(error)}"
             ) from error
 
-    driver.reset(0)
-    teacher(np.tile(driver.observation, (3, 1)), InputError)
+    teacher(np.tile(sample, (3, 1)), InputError)
     return teacher
 
 

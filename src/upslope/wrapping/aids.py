@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from upslope.core.errors import InputError, RunError, cause
+from upslope.core.errors import RunError
 from upslope.core.lesson import Array, Snapshot
 from upslope.core.protocols import Aids, Frozen
-from upslope.interop.make import function_named
 from upslope.interop.spaces import Codec
 from upslope.wrapping.crew import Crew
 from upslope.wrapping.driving import Verbatim
 from upslope.wrapping.follower import Follower
-from upslope.wrapping.plan import Plan, borrow
+from upslope.wrapping.plan import Plan
 from upslope.wrapping.starts import anchored
 
 
@@ -68,34 +67,19 @@ def gather(plan: Plan, crew: Crew, codec: Codec) -> Aids:
     if "teacher" in borrowed:
         return aids._replace(teacher=teachers.from_saved(borrowed["teacher"], config, codec))
     source = plan.code.teacher or config.teacher
-    return aids._replace(teacher=_teacher(source, codec) if source else None)
-
-
-def _teacher(source: Any, codec: Codec) -> Any:
-    from upslope.training.teachers import _as_outputs
-
     if hasattr(source, "predict"):
         from upslope.wrapping.sb3.view import ModelView
 
-        return ModelView(source, codec, outputs=True).outputs
-    function = function_named(source, "teacher") if isinstance(source, str) else source
-
-    def teacher(observations: Array, fault: type[Exception] = RunError) -> Array:
-        try:
-            return _as_outputs(function(codec.decode(observations)), len(observations), codec)
-        except Exception as error:
-            wanted = "a pair of means and spreads" if codec.layout.continuous else "action values"
-            raise fault(
-                f"The teacher must give {wanted} for a batch of observations: {cause(error)}"
-            ) from error
-
-    teacher(np.zeros((3, codec.layout.columns), codec.dtype), InputError)
-    return teacher
+        return aids._replace(teacher=ModelView(source, codec, outputs=True).outputs)
+    sample = np.zeros(codec.layout.columns, codec.dtype)
+    return aids._replace(
+        teacher=teachers.from_function(source, config.teacher, codec, sample) if source else None
+    )
 
 
 def _goal(follower: Follower, numbers: tuple[float, ...]) -> Snapshot:
-    from upslope.training.aids import _goal
+    from upslope.training.aids import goal_state
 
-    state = _goal(numbers, borrow({}).changed(environment=follower.driver.name), follower.driver)
+    state = goal_state(numbers, follower.driver, compiled=False)
     state.mask = np.zeros(0)
     return anchored(Snapshot(state.observation, 0, recipe=state.recipe), state)

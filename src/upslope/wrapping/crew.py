@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
 from upslope.core.errors import InputError, RunError, UpslopeError
-from upslope.wrapping.follower import Follower, Parcel, Ticketed, is_walk
-from upslope.wrapping.played import Take
+from upslope.wrapping.follower import Follower, Ticketed, is_walk
+from upslope.wrapping.played import Parcel, Take
 
 if TYPE_CHECKING:
     from upslope.wrapping.coach import Coach
@@ -18,7 +17,7 @@ Order = tuple[Any, ...]
 """A function of a follower, and its other arguments."""
 AHEAD_STEPS, MOST_AHEAD = 100, 6
 """A subprocess is sent lessons for about this many steps at a time, and at most this many."""
-WALK_STEPS, MOST_SILENT, PATIENCE = 100, 3, 0.5
+WALK_STEPS, MOST_SILENT = 100, 3
 
 
 class Crew:
@@ -160,44 +159,3 @@ def _queue(follower: Follower, lessons: list[Ticketed]) -> None:
 def _empty(follower: Follower) -> list[Take]:
     takes, follower.outbox = follower.outbox, []
     return takes
-
-
-class Watched:
-    """The pipe to a subprocess. If any has died, it ends the others and raises, where a pipe could hang."""
-
-    def __init__(self, pipe: Any, index: int, vector: Any) -> None:
-        self.pipe, self.index, self.vector = pipe, index, vector
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.pipe, name)
-
-    def send(self, message: Any) -> None:
-        try:
-            self.pipe.send(message)
-        except ConnectionError as error:
-            raise self._death(self.index) from error
-
-    def recv(self) -> Any:
-        try:
-            # No end of file comes while a child of the dead process still holds its pipe.
-            while not self.pipe.poll(PATIENCE):
-                for index, process in enumerate(self.vector.processes):
-                    gone = process.exitcode is not None and index == self.index and not self.pipe.poll()
-                    if process.exitcode or gone:
-                        raise self._death(index)
-            return self.pipe.recv()
-        except (EOFError, ConnectionError) as error:
-            raise self._death(self.index) from error
-
-    def _death(self, index: int) -> RunError:
-        processes: list[BaseProcess] = self.vector.processes
-        processes[index].join(PATIENCE)
-        code = processes[index].exitcode
-        for process in processes:
-            process.terminate()
-        # Closing it would wait for answers that will never come.
-        self.vector.closed = True
-        return RunError(
-            f"The subprocess of environment {index} has died, with exit code {code}, so the others were "
-            "stopped. If it raised an error, that is printed above. The curriculum can still be saved."
-        )

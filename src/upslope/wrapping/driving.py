@@ -1,6 +1,6 @@
 """A driver for an environment whose actions are somebody else's, in whatever form the environment takes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from hashlib import blake2b
 from random import Random
@@ -11,15 +11,17 @@ import numpy as np
 from gymnasium import spaces
 
 from upslope.core.errors import InputError
-from upslope.core.lesson import Array
+from upslope.core.lesson import Array, Task
 from upslope.core.tasks import GOAL
-from upslope.interop.actions import MAX_RANGE, Actions, Ranges, actions_for
+from upslope.interop.actions import MAX_RANGE, Actions, Choices, Ranges, actions_for
 from upslope.interop.aiming import Aimed, can_aim
 from upslope.interop.driver import Driver, SuccessFunction
 from upslope.interop.make import Env
+from upslope.interop.spaces import Codec
 from upslope.interop.tasks import Tasks
 
 DICE = (np.random.Generator, np.random.RandomState, Random)
+Shown = tuple[Any, dict[str, Any]]
 
 
 class Brief(NamedTuple):
@@ -31,6 +33,16 @@ class Brief(NamedTuple):
     aims: bool
     """The curriculum sets goals of its own."""
     rewarded: bool
+
+
+class Profile(NamedTuple):
+    name: str
+    codec: Codec
+    packing: np.dtype[Any]
+    time_limit: int | None
+    aimed: bool
+    entropy: int
+    """From the environment's own generator, so that one that was seeded before `wrap` stays repeatable."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +131,27 @@ class Hands(Driver):
             return self.codec.encode(observation).tobytes()
         except ValueError as error:
             raise self.fault(str(error)) from error
+
+    def walker(self, dice: Random) -> Callable[[dict[str, Any]], Any]:
+        """For one random walk: gives a legal action, from the latest `info`."""
+        actions, generator = self.codec.actions, None
+
+        def choose(info: dict[str, Any]) -> Any:
+            nonlocal generator
+            if isinstance(actions, Choices) and "action_mask" not in info:
+                return actions.first + int(dice.random() * actions.size)
+            generator = generator or np.random.default_rng(dice.getrandbits(63))
+            mask = self.codec.mask(info["action_mask"]) if self.all_legal.size else self.all_legal
+            return actions.decode(actions.random(generator, mask))
+
+        return choose
+
+    def aimed_at(self, shown: Shown, task: Task | None) -> Shown:
+        """What the trainer is shown of a restored state, once any goal in the task is set."""
+        if not (self.aimed and task and GOAL in task):
+            return shown
+        self.aimed.aim = task[GOAL]
+        return self.aimed.shown(shown[0]), shown[1]
 
     def renew(self, seed: int) -> None:
         """As a driver's, without the cost of seeding NumPy's usual generator afresh."""

@@ -4,48 +4,26 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
 from functools import partial
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from upslope.core.errors import InputError, UpslopeError
 from upslope.core.lesson import Lesson
-from upslope.core.tasks import GOAL
 from upslope.interop.actions import Choices
 from upslope.interop.make import Env
-from upslope.interop.spaces import Codec
-from upslope.wrapping.driving import Brief, Hands
-from upslope.wrapping.played import Take
-from upslope.wrapping.starts import Shown, Starts, Terms
+from upslope.wrapping.driving import Brief, Hands, Profile, Shown
+from upslope.wrapping.played import KEY, Parcel, Take
+from upslope.wrapping.starts import Starts, Terms
 
-KEY = "upslope"
-"""Of `info`, under which episodes leave a subprocess. `wrap` takes it out again."""
 NEVER, MOST_WALKS = sys.maxsize, 256
 SHORTEST_CUT, LONGEST_CUT = 500, 10_000
 """Under a start-state curriculum with no time limit, episodes are cut at a length that grows with the run."""
 Ticketed = tuple[int | None, Lesson]
 Result = tuple[Any, Any, bool, bool, dict[str, Any]]
-
-
-class Profile(NamedTuple):
-    name: str
-    codec: Codec
-    packing: np.dtype[Any]
-    time_limit: int | None
-    aimed: bool
-    entropy: int
-    """From the environment's own generator, so that one that was seeded before `wrap` stays repeatable."""
-
-
-@dataclass
-class Parcel:
-    """A vector environment would take a dict or an array apart."""
-
-    takes: list[Take]
 
 
 def is_walk(lesson: Lesson) -> bool:
@@ -220,7 +198,7 @@ class Follower(gym.Wrapper[Any, Any, Any, Any]):
             if not driver.clocks:
                 self.limit = min(self.limit, max(self.total // 10, SHORTEST_CUT), LONGEST_CUT)
         if shown:
-            shown, take.restored = self._aimed(shown, lesson), True
+            shown, take.restored = driver.aimed_at(shown, lesson.task), True
             driver.renew(take.seed or 0)
         else:
             shown = self._from_reset(lesson, seed, options)
@@ -239,27 +217,14 @@ class Follower(gym.Wrapper[Any, Any, Any, Any]):
             driver.renew(seed)
         return shown
 
-    def _aimed(self, shown: Shown, lesson: Lesson) -> Shown:
-        if not ((aimed := self.driver.aimed) and lesson.task and GOAL in lesson.task):
-            return shown
-        aimed.aim = lesson.task[GOAL]
-        return aimed.shown(shown[0]), shown[1]
-
     def _wander(self, count: int, shown: Shown) -> Shown | None:
         """A trainer would take these steps for its own choices, so it is not shown them."""
-        driver, take, actions = self.driver, self.take, self.driver.codec.actions
-        rng, (observation, info) = None, shown
+        choose, take, (observation, info) = self.driver.walker(self.rng), self.take, shown
         while self.open and take.wandered < count:
-            if isinstance(actions, Choices) and "action_mask" not in info:
-                action = actions.first + int(self.rng.random() * actions.size)
-            else:
-                rng = rng or np.random.default_rng(self.rng.getrandbits(63))
-                mask = driver.codec.mask(info["action_mask"]) if driver.all_legal.size else driver.all_legal
-                action = actions.decode(actions.random(rng, mask))
             take.wandered += 1
-            driver.steps += 1
+            self.driver.steps += 1
             self.wandering = True
-            observation, _, _, _, info = self.step(action)
+            observation, _, _, _, info = self.step(choose(info))
             self.wandering = False
         return (observation, info) if self.open else None
 

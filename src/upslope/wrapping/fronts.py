@@ -13,12 +13,13 @@ from upslope.core.errors import InputError
 from upslope.core.protocols import Curriculum
 from upslope.interop.make import Env
 from upslope.training.rounds import Counts
-from upslope.wrapping import exam, logbook, stack
+from upslope.wrapping import exam, saving, stack
 from upslope.wrapping.aids import Trainer
 from upslope.wrapping.coach import Coach
-from upslope.wrapping.crew import Crew, Order, Remote, Watched, refuse_unfollowed
-from upslope.wrapping.follower import KEY
+from upslope.wrapping.crew import Crew, Order, Remote, refuse_unfollowed
+from upslope.wrapping.pipes import Watched
 from upslope.wrapping.plan import Plan
+from upslope.wrapping.played import KEY
 
 
 class Controls:
@@ -61,11 +62,11 @@ class Controls:
 
     def save_curriculum(self, path: str | Path | None = None) -> Path:
         """To one file, by default in the run folder. Call it whenever the trainer saves its own state."""
-        return logbook.save(self.coach, path)
+        return saving.save(self.coach, path)
 
     def load_curriculum(self, path: str | Path | None = None) -> None:
         """Go on from what `save_curriculum` wrote, on an environment that was wrapped in the same way."""
-        logbook.load(self.coach, path)
+        saving.load(self.coach, path)
 
     def attach(
         self,

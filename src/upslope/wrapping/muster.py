@@ -9,8 +9,8 @@ from upslope.interop import check, vetting
 from upslope.training.asking import refuse_unmet
 from upslope.wrapping import stack, starts
 from upslope.wrapping.crew import Crew
-from upslope.wrapping.driving import Brief
-from upslope.wrapping.follower import Follower, Profile
+from upslope.wrapping.driving import Brief, Profile
+from upslope.wrapping.follower import Follower
 from upslope.wrapping.plan import Plan
 from upslope.wrapping.starts import Terms
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
-from pydantic import Field, create_model
+from pydantic import AfterValidator, Field
 
 from upslope import curricula
 from upslope.core import declare
@@ -15,7 +15,7 @@ from upslope.core.settings import Settings, validated
 from upslope.curricula import CURRICULA
 from upslope.interop.make import function_named, name_of
 from upslope.interop.tasks import Tasks
-from upslope.training import tables
+from upslope.training import sections, tables
 from upslope.training.asking import own_curriculum
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ UNPLAYABLE = {
     "max-policy-change": "trains copies of the learner on the side",
     "self-play": "chooses the learner's actions",
 }
-SECTIONS = {name: method.settings for name, method in CURRICULA.items() if method.settings.model_fields}
+SECTIONS = sections.sections_of(CURRICULA)
 
 
 class Chosen(Settings):
@@ -38,18 +38,14 @@ class Chosen(Settings):
     curriculum: str = "auto"
     tasks: dict[str, Any] = {}  # noqa: RUF012
     target: dict[str, Any] = {}  # noqa: RUF012
-    apply: str = "options"
+    apply: Annotated[str, AfterValidator(sections.known_way)] = "options"
     seed: Annotated[int, Field(ge=0, lt=2**63, strict=True)] | None = None
 
     def section(self, method: str) -> Settings:
         return getattr(self, method.replace("-", "_")) if method in SECTIONS else CURRICULA[method].settings()
 
 
-_sections: dict[str, Any] = {
-    name.replace("-", "_"): (settings, Field(default_factory=settings, alias=name))
-    for name, settings in SECTIONS.items()
-}
-Full = create_model("Chosen", __base__=Chosen, **_sections)
+Full = sections.with_sections(Chosen, SECTIONS)
 
 
 class Code(NamedTuple):
@@ -116,7 +112,7 @@ def read(
         raise InputError(f"{key} is a setting of train. Under wrap, your own program settles that.")
     chosen = validated(Full, {key: value for key, value in table.items() if key not in BORROWED})
     tasks = Tasks(*declare.spaces(chosen.tasks, chosen.target), _how(chosen, code))
-    borrowed = borrow(table) if BORROWED & table.keys() else None
+    borrowed = _borrow(table) if BORROWED & table.keys() else None
     name = curricula.fitting(tasks.practised) if chosen.curriculum == "auto" else chosen.curriculum
     if ":" in name:
         own = code.curriculum if isinstance(code.curriculum, Curriculum) else name
@@ -129,7 +125,7 @@ def read(
     return Plan(chosen, name, methods, curricula.build(name, chosen.section), tasks, code, borrowed, out)
 
 
-def borrow(table: Mapping[str, Any]) -> Config:
+def _borrow(table: Mapping[str, Any]) -> Config:
     from upslope.training import config
 
     return config.build({"environment": "wrapped", **{key: table[key] for key in BORROWED & table.keys()}})
@@ -148,12 +144,6 @@ def _as_settings(kind: str, method: Any) -> dict[str, Any]:
 
 
 def _how(chosen: Chosen, code: Code) -> Any:
-    if chosen.apply != "options" and not chosen.tasks:
-        raise InputError("apply says how a task reaches the environment, and there are none. Declare tasks.")
-    if callable(code.apply) or chosen.apply in ("options", "attribute"):
-        return code.apply or chosen.apply
-    if ":" not in chosen.apply:
-        raise InputError(
-            f"apply cannot be {chosen.apply!r}: it should be 'options', 'attribute' or a function."
-        )
-    return function_named(chosen.apply, "apply function")
+    sections.refuse_idle(chosen.apply, chosen.tasks)
+    how = code.apply or chosen.apply
+    return function_named(how, "apply function") if isinstance(how, str) and ":" in how else how

@@ -12,6 +12,9 @@ from upslope.interop.spaces import Codec
 from upslope.wrapping.driving import Verbatim
 from upslope.wrapping.starts import anchor_of, anchored
 
+KEY = "upslope"
+"""Of `info`, under which episodes leave a subprocess. `wrap` takes it out again."""
+
 
 @dataclass(slots=True)
 class Take:
@@ -35,6 +38,13 @@ class Take:
     wandered: int = 0
     steps: tuple[int, int, int] = (0, 0, 0)
     """Since the follower's last take: the trainer's, overhead, and those spent on resuming."""
+
+
+@dataclass
+class Parcel:
+    """A vector environment would take a dict or an array apart."""
+
+    takes: list[Take]
 
 
 class Reading(NamedTuple):

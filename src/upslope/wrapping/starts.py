@@ -18,10 +18,9 @@ from upslope.interop import check
 from upslope.interop.driver import Driver
 from upslope.interop.snapshots import Snapshots, Way
 from upslope.wrapping.attributes import Copier
-from upslope.wrapping.driving import Hands
+from upslope.wrapping.driving import Hands, Shown
 
 NO_ACTIONS, SAMPLE = np.zeros(0), 8
-Shown = tuple[Any, dict[str, Any]]
 
 
 class Held(NamedTuple):

@@ -8,10 +8,11 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv,
 from upslope.core.errors import InputError
 from upslope.wrapping import stack
 from upslope.wrapping.coach import Coach
-from upslope.wrapping.crew import Order, Remote, Watched, refuse_unfollowed
-from upslope.wrapping.follower import KEY
+from upslope.wrapping.crew import Order, Remote, refuse_unfollowed
 from upslope.wrapping.fronts import Controls, local
+from upslope.wrapping.pipes import Watched
 from upslope.wrapping.plan import Plan
+from upslope.wrapping.played import KEY
 from upslope.wrapping.sb3.view import through
 
 
