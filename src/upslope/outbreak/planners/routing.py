@@ -4,10 +4,10 @@ from collections import defaultdict
 from itertools import groupby
 
 import numpy as np
-from ortools.constraint_solver import pywrapcp, routing_enums_pb2
 from ortools.sat.python import cp_model
 
 from upslope.core.lesson import Array
+from upslope.outbreak.planners import or_tools
 from upslope.outbreak.planners.hill_climbing import hill_climbing
 from upslope.outbreak.shift import Shift, Tour
 
@@ -75,33 +75,35 @@ def _route(shift: Shift, samplers: list[int]) -> None:
     nodes, count = np.repeat(np.arange(len(shift.left)), shift.jobs.lots), len(samplers)
     # After the lots come the laboratory, and the office once for each time at which samplers are ready.
     waits, starts = np.unique(np.maximum(samplers, shift.opens) - shift.opens, return_inverse=True)
-    manager = pywrapcp.RoutingIndexManager(
+    manager = or_tools.IndexManager(
         len(nodes) + 1 + len(waits), count, (len(nodes) + 1 + starts).tolist(), [len(nodes)] * count
     )
-    model = pywrapcp.RoutingModel(manager)
+    model = or_tools.Model(manager)
     work, clock = (
-        model.RegisterTransitMatrix(_arcs(shift, nodes, each).tolist()) for each in (0 * waits, waits)
+        model.register_transit_matrix(_arcs(shift, nodes, each).tolist()) for each in (0 * waits, waits)
     )
-    model.SetArcCostEvaluatorOfAllVehicles(work)
-    model.AddDimension(clock, 0, shift.closes - shift.opens, True, "clock")
+    model.set_arc_cost_evaluator_of_all_vehicles(work)
+    model.add_dimension(clock, 0, shift.closes - shift.opens, True, "clock")
     for sampler in range(count):
-        model.SetFixedCostOfVehicle(shift.rest + HIRE * (sampler >= len(shift.ready)), sampler)
-    search = pywrapcp.DefaultRoutingSearchParameters()
+        model.set_fixed_cost_of_vehicle(shift.rest + HIRE * (sampler >= len(shift.ready)), sampler)
+    search = or_tools.search_parameters()
     if shift.hires:
-        search.local_search_metaheuristic = routing_enums_pb2.LocalSearchMetaheuristic.GUIDED_LOCAL_SEARCH
+        search.local_search_metaheuristic = or_tools.GUIDED
         search.solution_limit = SOLUTIONS
-        model.AddSearchMonitor(model.solver().BranchesLimit(BRANCHES))
-    model.CloseModelWithParameters(search)
-    routes = [[manager.NodeToIndex(node) for node in route] for route in _routes(shift, nodes, count)]
+        model.add_search_monitor(or_tools.branches_limit(model, BRANCHES))
+    model.close_model_with_parameters(search)
+    routes = [[manager.node_to_index(node) for node in route] for route in _routes(shift, nodes, count)]
     if not (
-        found := model.SolveFromAssignmentWithParameters(model.ReadAssignmentFromRoutes(routes, True), search)
+        found := model.solve_from_assignment_with_parameters(
+            model.read_assignment_from_routes(routes, True), search
+        )
     ):
         return
     shift.clear()
     for sampler, clean in enumerate(samplers):
-        tour, index, jobs = Tour(sampler, clean), model.Start(sampler), []
-        while not model.IsEnd(index := found.Value(model.NextVar(index))):
-            jobs.append(int(nodes[manager.IndexToNode(index)]))
+        tour, index, jobs = Tour(sampler, clean), model.start(sampler), []
+        while not model.is_end(index := model.next(found, index)):
+            jobs.append(int(nodes[manager.index_to_node(index)]))
         for job, lots in groupby(jobs):
             shift.send(tour, job, len(list(lots)))
 
