@@ -12,7 +12,7 @@ from typing import Any
 import gymnasium as gym
 
 from upslope.core.errors import InputError, UpslopeError, cause, unknown
-from upslope.interop import extras
+from upslope.interop import box2d, extras
 
 Env = gym.Env[Any, Any]
 Source = str | Callable[..., Env]
@@ -77,7 +77,7 @@ def make(source: Source, keywords: Mapping[str, Any]) -> Env:
         raise InputError(f"{name} gave {type(env).__name__}, not a gymnasium.Env.")
     if not (hasattr(env, "observation_space") and hasattr(env, "action_space")):
         raise InputError(f"{name} must set observation_space and action_space.")
-    return env
+    return box2d.repeatable(env)
 
 
 def function_named(name: str, role: str) -> Callable[..., Any]:
