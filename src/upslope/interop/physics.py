@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from copy import copy
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from upslope.interop.make import Env
 POSES = ("xpos", "xquat", "xipos", "site_xpos")
 """After a step these lag the joints, and environments read them before the next, so they are state too."""
 LARGEST_ATTRIBUTE = 256
-SCALARS, ARRAYS = {bool, int, float}, (np.ndarray, np.generic)
+SCALARS, ARRAYS = {bool, int, float, str}, (np.ndarray, np.generic)
+COLLECTIONS = {list, tuple, set, dict}
 
 
 def simulated(layers: Sequence[Env]) -> bool:
@@ -21,7 +23,7 @@ def simulated(layers: Sequence[Env]) -> bool:
 
 
 def take(layers: Sequence[Any]) -> Any:
-    """The simulator's state, and each layer's numbers and small arrays, among which is any goal."""
+    """The simulator's state, and each layer's small plain attributes, such as a goal or a list of jobs."""
     import mujoco
 
     model, data, kind = layers[-1].model, layers[-1].data, mujoco.mjtState.mjSTATE_INTEGRATION
@@ -29,7 +31,7 @@ def take(layers: Sequence[Any]) -> Any:
     poses = np.concat([getattr(data, name).ravel() for name in POSES])
     attributes = [
         {
-            name: value if type(value) in SCALARS else value.copy()
+            name: value if type(value) in SCALARS else copy(value)
             for name, value in vars(layer).items()
             if _plain(value)
         }
@@ -52,11 +54,24 @@ def put(layers: Sequence[Any], saved: Any) -> None:
         pose.flat, poses = poses[: pose.size], poses[pose.size :]
     for layer, values in zip(layers, attributes, strict=True):
         for name, value in values.items():
-            if not np.array_equal(vars(layer).get(name), value):
+            if not _same(vars(layer).get(name), value):
                 vars(layer)[name] = copy(value)
 
 
 def _plain(value: Any) -> bool:
     if type(value) in SCALARS:
         return True
+    if type(value) in COLLECTIONS:
+        items = chain(value, value.values()) if type(value) is dict else value
+        return len(value) <= LARGEST_ATTRIBUTE and all(map(_single, items))
     return isinstance(value, ARRAYS) and value.dtype.kind in "biuf" and value.size <= LARGEST_ATTRIBUTE
+
+
+def _single(value: Any) -> bool:
+    return type(value) in SCALARS or (isinstance(value, np.generic) and _plain(value))
+
+
+def _same(held: Any, saved: Any) -> bool:
+    if isinstance(saved, ARRAYS):
+        return np.array_equal(held, saved)
+    return type(held) is type(saved) and _plain(held) and held == saved
