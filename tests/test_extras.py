@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from outputs import launch
@@ -15,6 +16,7 @@ from upslope.interop import check
 from upslope.interop.driver import Driver
 from upslope.interop.make import make
 from upslope.interop.snapshots import Snapshots
+from upslope.training.catalogue import catalogue
 
 
 @pytest.mark.parametrize(
@@ -36,6 +38,37 @@ def test_a_mujoco_snapshot_keeps_a_goal_that_changed_after_the_reset():
     Snapshots(driver, "state").restore(tree.loads(tree.dumps(snapshot)))
     driver.step([0, 0])
     assert driver.shown["desired_goal"].tolist() == [1.5, 2.5]
+
+
+def test_a_mujoco_snapshot_keeps_what_is_left_to_do():
+    """Random play seldom changes such attributes, so the check would not miss them."""
+    driver = Driver(make("InvertedPendulum-v5", {}), "kitchen")
+    env, snapshots = driver.env.unwrapped, Snapshots(driver, "state")
+    driver.reset(0)
+    vars(env).update(left={"kettle"}, done=["oven"], tries={"oven": 2}, phase="fetch")
+    snapshot = snapshots.capture(0)
+    snapshot.recipe = (Segment(0, np.zeros(0)),)
+    for each in (snapshot, snapshot, tree.loads(tree.dumps(snapshot))):
+        env.done.append(env.left.pop())
+        env.tries["kettle"], env.phase = 1, "rest"
+        snapshots.restore(each)
+        assert (env.left, env.done, env.tries, env.phase) == ({"kettle"}, ["oven"], {"oven": 2}, "fetch")
+
+
+def test_a_walker_plays_the_same_episode_whatever_it_played_before():
+    def walk(env, seed):
+        env.reset(seed=seed)
+        return [env.step(np.ones(4, np.float32))[0].tolist() for _ in range(10)]
+
+    name, seeds = "BipedalWalkerHardcore-v3", range(40)
+    new, used = [walk(gym.make(name), seed) for seed in seeds], make(name, {})
+    assert [walk(used, seed) for seed in seeds] == new
+
+
+def test_every_registered_environment_of_ours_is_listed():
+    listed = {entry.name: entry.settings for entry in catalogue()["environments"]}
+    assert listed.keys() == {name for name in gym.registry if name.startswith("upslope/")}
+    assert "env.slots" in [setting.name for setting in listed["upslope/Outbreak-v0"]]
 
 
 @pytest.mark.parametrize(
