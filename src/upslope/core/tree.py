@@ -2,9 +2,11 @@
 
 The structure is JSON, in which every object is `{kind: content}`. Arrays of one type share a flat tensor,
 since a file with thousands of small ones is slow; a large array has its own, less its trailing zeros.
+A checksum of them all is a tensor too, so that it stays when a program loads the file and saves it again.
 """
 
 import json
+import zlib
 from collections import defaultdict
 from dataclasses import fields
 from math import prod
@@ -19,6 +21,7 @@ CLASSES = {cls.__name__: cls for cls in (Lesson, Snapshot)}
 CONTAINERS = {cls.__name__: cls for cls in (tuple, set, frozenset)}
 SCALARS = {int, float, bool, str, type(None)}
 LARGE = 1 << 16
+CHECKSUM = "crc32"
 
 
 def dumps(value: Any) -> bytes:
@@ -36,10 +39,22 @@ def tensors(value: Any) -> dict[str, Array]:
     pooled = {
         name: np.concat(arrays) if len(arrays) > 1 else arrays[0] for name, arrays in writer.pools.items()
     }
-    return {"structure": np.frombuffer(structure.encode(), np.uint8), **pooled}
+    pooled["structure"] = np.frombuffer(structure.encode(), np.uint8)
+    return pooled | {CHECKSUM: np.array([_checksum(pooled)], np.uint32)}
+
+
+def _checksum(tensors: dict[str, Array]) -> int:
+    total = 0
+    for name in sorted(tensors.keys() - {CHECKSUM}):
+        total = zlib.crc32(tensors[name].data, zlib.crc32(f"{name} {tensors[name].dtype}".encode(), total))
+    return total
 
 
 def rebuild(tensors: dict[str, Array]) -> Any:
+    """Raises ValueError if they have changed. The files of Upslope 0.1.0 have no checksum to tell by."""
+    if CHECKSUM in tensors and tensors[CHECKSUM].tolist() != [_checksum(tensors)]:
+        raise ValueError("its contents do not match its checksum")
+
     def decode(node: dict[str, Any]) -> Any:
         [(kind, content)] = node.items()
         match kind:

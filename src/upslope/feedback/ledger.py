@@ -1,9 +1,11 @@
 """The one place where rewards are paid for."""
 
 import os
+import tempfile
+import zlib
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,8 @@ from upslope.feedback.oracle import Oracle
 
 TRAINING, EVALUATION, ASSESSMENT = "training", "evaluation", "evaluate"
 """What a reward can be bought for. The last is `upslope evaluate`, which brings a budget of its own."""
+BLOCK = 4096
+"""Files take room on a disk in pieces of about this many bytes."""
 
 
 @dataclass
@@ -67,13 +71,18 @@ class Ledger:
         """Entered around each call of the oracle, before anything is charged."""
         self.mirror: Callable[[int, bytes], None] | None = None
         """Given the offset and the bytes of each write under an oracle, to keep them elsewhere too."""
+        self.checksum = 0
+        """Of the whole file."""
 
     def open(self, folder: Path, state: Any = None) -> None:
         """Take up the file, as of a checkpoint's `state` if there is one, and credit what was paid since."""
-        self.path, (size, saved) = folder / answers.FILE, state or (0, {})
+        # Upslope 0.1.0 saved no checksum.
+        self.path, (size, saved, *checksum) = folder / answers.FILE, state or (0, {})
+        if size and not self.path.exists():
+            raise InputError(f"{self.path} is missing, with all that the run has bought. Put it back.")
         self.path.touch()
         data = self.path.read_bytes()
-        if size and data[size - 1 : size] != b"\n":
+        if size and (data[size - 1 : size] != b"\n" or checksum not in ([], [zlib.crc32(data[:size])])):
             raise InputError(
                 f"{self.path} has changed since the last checkpoint. Put back the file as it was, "
                 "or start a new run from it with --answers."
@@ -86,6 +95,7 @@ class Ledger:
             self._mend(data)
         else:
             os.truncate(self.path, size)
+        self.checksum = zlib.crc32(self.path.read_bytes())
         for purpose, entry in answers.read(self.path, self.layout, size):
             if isinstance(entry, Answer):
                 self.accounts[purpose].credit(entry)
@@ -116,12 +126,13 @@ class Ledger:
             purpose: [account.charged, [[tuple(question), reward] for question, reward in account.waiting()]]
             for purpose, account in self.accounts.items()
         }
-        return [self.path.stat().st_size, saved]
+        return [self.path.stat().st_size, saved, self.checksum]
 
     def _pay(self, purpose: str, asked: list[Question], steps: int, stand_in: Array | None) -> Array:
-        self._write([answers.request_line(purpose, steps, len(asked))])
-        self.accounts[purpose].charged += len(asked)
-        given = self.oracle.ask(asked, steps) if self.oracle else np.asarray(stand_in)
+        with self._room_for(purpose, asked, steps) if self.oracle else nullcontext():
+            self._write([answers.request_line(purpose, steps, len(asked))])
+            self.accounts[purpose].charged += len(asked)
+            given = self.oracle.ask(asked, steps) if self.oracle else np.asarray(stand_in)
         sound = np.abs(given) <= answers.LARGEST
         self._write([Answer(asked[i], float(given[i])).line(purpose, steps) for i in np.flatnonzero(sound)])
         if self.oracle and not sound.all():
@@ -129,6 +140,15 @@ class Ledger:
             what = f"{given[row]:g}".replace("nan", "NaN").replace("inf", "infinity")
             raise self.oracle.fault(f"it returned {what} in row {row} of {len(asked)}", steps)
         return given
+
+    @contextmanager
+    def _room_for(self, purpose: str, asked: list[Question], steps: int) -> Iterator[None]:
+        """Hold the room that the answers will take, so that a full disk is found before they are paid for."""
+        size = sum(len(Answer(question, -answers.LARGEST).line(purpose, steps)) for question in asked)
+        with tempfile.TemporaryFile(dir=self.path.parent) as room:
+            room.write(bytes(size + BLOCK))
+            room.flush()
+            yield
 
     def _mend(self, data: bytes) -> None:
         """End the file with a whole line, so that the next one can follow."""
@@ -146,5 +166,6 @@ class Ledger:
             if self.oracle:
                 file.flush()
                 os.fsync(file.fileno())
+        self.checksum = zlib.crc32(data, self.checksum)
         if self.oracle and self.mirror:
             self.mirror(offset, data)
