@@ -78,6 +78,19 @@ def _located(path: Path, columns: Columns) -> pl.DataFrame:
         return table.with_columns(pl.col(r"^x\d+$").cast(pl.Float64)).drop_nulls().drop_nans()
 
 
+def _curves(episodes: pl.DataFrame) -> Array:
+    stretch = pl.int_range(pl.len()).floordiv(1 + len(episodes) // STRETCHES).alias("stretch")
+    means = episodes["episode", "return", "value"].group_by(stretch, maintain_order=True).mean()
+    return means.drop("stretch").to_numpy().T
+
+
+def _starts(episodes: pl.DataFrame) -> Array:
+    steps, snapshot = episodes["env_steps"].to_numpy(), (episodes["start"] == "snapshot").to_numpy()
+    columns = np.array([steps, np.ones(len(steps)), snapshot, episodes["depth"].fill_null(0).to_numpy()])
+    sums = np.add.reduceat(columns, np.arange(0, len(steps), 1 + len(steps) // STRETCHES), axis=1)
+    return np.vstack([sums[0] / sums[1], sums[1:]])
+
+
 @dataclass(frozen=True)
 class RunRecords:
     """Each file is read when it is first wanted."""
@@ -121,23 +134,24 @@ class RunRecords:
 
     @property
     def task_columns(self) -> list[str]:
-        return [name for name in self.episodes.columns if name.startswith("task.")]
+        return self._digest[0]
 
-    @cached_property
+    @property
     def curves(self) -> Array:
-        """Rows of the episode's number, its return and its value, as means over short stretches."""
-        table = read_table(self.folder / "episodes.csv", EPISODES)["episode", "return", "value"]
-        stretch = pl.int_range(pl.len()).floordiv(1 + len(table) // STRETCHES).alias("stretch")
-        return table.group_by(stretch, maintain_order=True).mean().drop("stretch").to_numpy().T
+        """Rows of the episode's number, its return and its value, as means over short stretches of tasks."""
+        return self._digest[1]
 
-    @cached_property
+    @property
     def starts(self) -> Array:
         """Rows of steps, episodes, those from a snapshot, and their depths, summed over short stretches."""
-        episodes = read_table(self.folder / "episodes.csv", EPISODES)
-        steps, snapshot = episodes["env_steps"].to_numpy(), (episodes["start"] == "snapshot").to_numpy()
-        columns = np.array([steps, np.ones(len(steps)), snapshot, episodes["depth"].fill_null(0).to_numpy()])
-        sums = np.add.reduceat(columns, np.arange(0, len(steps), 1 + len(steps) // STRETCHES), axis=1)
-        return np.vstack([sums[0] / sums[1], sums[1:]])
+        return self._digest[2]
+
+    @cached_property
+    def _digest(self) -> tuple[list[str], Array, Array]:
+        """All that a study wants of the episodes, from one reading. It has too many runs to keep them."""
+        episodes = self.episodes if "episodes" in vars(self) else RunRecords(self.folder).episodes
+        tasks = [name for name in episodes.columns if name.startswith("task.")]
+        return tasks, _curves(episodes) if tasks else np.zeros((3, 0)), _starts(episodes)
 
     @cached_property
     def places(self) -> pl.DataFrame:
