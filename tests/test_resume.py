@@ -127,7 +127,7 @@ def test_a_folder_cannot_make_us_import_anything():
         ("checkpoint/state.safetensors", lambda data: data[:-100], "state.safetensors is damaged"),
         ("episodes.csv", lambda data: data[:10], "episodes.csv is missing or shorter"),
         ("config.toml", lambda data: data.replace(b"format = 1", b"format = 2"), "Upgrade"),
-        ("config.toml", lambda data: data.replace(b"    64,", b"    8,"), "do not fit"),
+        ("config.toml", lambda data: data.replace(b"    64,", b"    8,"), "dqn.hidden was"),
     ],
 )
 def test_damage_is_named_and_nothing_more_is_lost(name, damage, message):

@@ -190,8 +190,10 @@ def report(folder: AnyFolder, /, *, tensorboard: TensorBoard = False) -> None:
         from upslope.studies.page import write_results
 
         write_results(study, tensorboard)
+        display.edits(study.run(arm, seed) for arm in study.index.arms for seed in study.index.seeds)
     else:
         write_report(folder)
+        display.edits([folder])
         if tensorboard:
             logs.write_log(folder)
     print(folder / "report.html")

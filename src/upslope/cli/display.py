@@ -4,9 +4,10 @@ import json
 import sys
 import textwrap
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO, cast
 
 if TYPE_CHECKING:
@@ -25,6 +26,14 @@ def result(text: str, data: Any, as_json: bool) -> None:
     print(text, file=sys.stderr if as_json else sys.stdout)
     if as_json:
         print(json.dumps(data, indent=2))
+
+
+def edits(runs: Iterable[Path]) -> None:
+    """A page is built from the records as they are, so say which are not as their run left them."""
+    from upslope.training import originals
+
+    for change in (change for run in runs for change in originals.changes(run)):
+        print(f"Warning: {change}", file=sys.stderr)
 
 
 def stdout_reserved() -> redirect_stdout[Any]:

@@ -136,9 +136,10 @@ def read(folder: Path) -> Files:
 
 
 def write(folder: Path, files: Files) -> None:
-    """In the order of a run itself: records, the checkpoint that counts on them, the summary, the page."""
-    (folder / SUMMARY).unlink(missing_ok=True)
-    for name in sorted(files, key=lambda name: (name == PAGE, name == SUMMARY, "checkpoint/" in name)):
+    """In the order of a run itself: records, the checkpoint on them, the summary, the copies, the page."""
+    for path in (folder / PAGE, *folder.glob("checkpoint/*.copy"), folder / SUMMARY):
+        path.unlink(missing_ok=True)
+    for name in sorted(files, key=lambda n: (n == PAGE, ".copy" in n, n == SUMMARY, "checkpoint/" in n)):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         with replacing(folder / name) as scratch:
             scratch.write_bytes(files[name])

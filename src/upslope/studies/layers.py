@@ -15,7 +15,7 @@ from upslope.studies import carry
 from upslope.training import tables
 from upslope.training.config import Config
 from upslope.training.runs import as_settings
-from upslope.training.tables import Assignments
+from upslope.training.tables import Assignments, dotted
 
 METHODS = ("learner", "curriculum", "feedback")
 MAX_NAME = 120
@@ -77,11 +77,6 @@ def entries_of(kind: str, entries: Any) -> list[Layer]:
         name = checked(", ".join(words(own.table)) or "default" if name is None else name)
         layers.append(Layer(own.table, own.code, name, None if group is None else checked(group)))
     return layers
-
-
-def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        yield from dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
 
 
 def words(table: Mapping[str, Any]) -> Iterator[str]:

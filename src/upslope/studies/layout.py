@@ -13,6 +13,8 @@ from upslope.core.errors import InputError
 from upslope.core.files import write_text
 from upslope.core.summary import FORMAT, Summary
 from upslope.report.records import RunRecords, reading, refuse_newer
+from upslope.training import originals
+from upslope.training.tables import dotted
 
 INDEX, ERROR = "study.json", "error.txt"
 
@@ -94,16 +96,21 @@ class StudyFolder:
         return steps
 
     def outcomes(self, arm: Arm) -> list[Outcome]:
-        cap = self.cap(arm)
-        return [_outcome(seed, self.run(arm, seed), cap) for seed in self.index.seeds]
+        # With several environments, a run ends a few steps short of its cap.
+        config = RunRecords(self.template(arm)).config
+        count = dict(dotted(config)).get(f"{config.get('learner')}.environments")
+        end = self.cap(arm) - (count - 1 if isinstance(count, int) else 0)
+        return [_outcome(seed, self.run(arm, seed), end) for seed in self.index.seeds]
 
 
-def _outcome(seed: int, folder: Path, cap: int) -> Outcome:
+def _outcome(seed: int, folder: Path, end: int) -> Outcome:
     try:
+        if (folder / originals.SUMMARY).exists():
+            originals.refuse_if_changed(folder, originals.SUMMARY)
         summary = RunRecords(folder).summary
     except InputError as error:
         return Outcome(seed, folder, error=str(error))
-    if summary and (summary.solved or summary.env_steps >= cap):
+    if summary and (summary.solved or summary.env_steps >= end):
         return Outcome(seed, folder, summary)
     if (folder / ERROR).is_file():
         return Outcome(

@@ -166,7 +166,8 @@ def _complete(
     command = _command(study, cluster)
     tasks: list[Task] = []
     for arm in (arm for arm in study.index.arms if seeds_left(study, arm)):
-        config = Folder(study.template(arm)).read_config()
+        config = (template := Folder(study.template(arm))).read_config()
+        template.refuse_if_changed()
         tasks += tasks_of(study, arm, config, naming.code_for(arm, known, command), workers.abroad)
     if tasks:
         (study.path / "summary.json").unlink(missing_ok=True)

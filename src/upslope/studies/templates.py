@@ -13,14 +13,13 @@ from typing import Any
 import tomli_w
 
 from upslope.core.errors import InputError, RunError
-from upslope.core.files import write_text
 from upslope.report.records import RunRecords
 from upslope.studies import carry
-from upslope.studies.layers import dotted
 from upslope.studies.layout import Arm, Index, StudyFolder, file_name
 from upslope.studies.plan import DEFAULT_SEEDS, MAX_ARMS, MAX_RUNS, MAX_SEEDS, Planned, blaming
-from upslope.training import runs
-from upslope.training.folder import LOCK
+from upslope.training import originals, runs
+from upslope.training.folder import LOCK, Folder
+from upslope.training.tables import dotted
 
 TRIALS = 3
 
@@ -45,8 +44,9 @@ def stage(planned: Planned, path: Path) -> None:
 
 def _write_config(source: Path, target: Path, **changes: Any) -> None:
     """One folder's config into another, or back into itself. None removes a setting."""
-    table = RunRecords(source).config | changes
-    write_text(target / "config.toml", tomli_w.dumps({k: v for k, v in table.items() if v is not None}))
+    Folder(source).refuse_if_changed()
+    table = {key: value for key, value in (RunRecords(source).config | changes).items() if value is not None}
+    originals.write(target, originals.CONFIG, tomli_w.dumps(table))
 
 
 def extended(study: StudyFolder, staged: list[tuple[Arm, Path]], seeds: list[int] | None) -> Index:
@@ -108,7 +108,11 @@ def ready(template: Path, folder: Path, seed: int) -> None:
 
 def _copy(source: Path, target: Path, **changes: Any) -> None:
     """The config comes last, so a folder that has one is whole."""
-    shutil.copytree(source, target, ignore=shutil.ignore_patterns("config.toml"), dirs_exist_ok=True)
+    # Not copytree, which would bury a full disk in a list of errors.
+    for file in (file for file in source.rglob("[!.]*") if file.is_file()):
+        if not file.name.startswith(originals.CONFIG):
+            (copied := target / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copied)
     _write_config(source, target, **changes)
 
 
@@ -119,8 +123,11 @@ def _renamed(study: StudyFolder, arm: Arm, path: Path, candidates: list[Arm]) ->
 
 
 def _changes(old: Path, new: Path) -> Iterator[str]:
+    # Upslope 0.1.0 kept no copies of the maps of tasks.
+    skipped = [originals.CONFIG, "*.copy"]
+    skipped += [] if (old / originals.MAPS).exists() else [f"{originals.MAPS}/*"]
     files, new_files = (
-        {file.name: file.read_bytes() for file in path.rglob("[!.]*.*") if file.name != "config.toml"}
+        {file.name: file.read_bytes() for file in path.rglob("[!.]*.*") if not any(map(file.match, skipped))}
         for path in (old, new)
     )
     yield from (

@@ -10,7 +10,7 @@ from upslope.core.errors import InputError
 from upslope.core.protocols import Learner
 from upslope.interop.spaces import Codec
 from upslope.numerics.networks import NetworkFactory
-from upslope.training import compute
+from upslope.training import compute, originals
 from upslope.training.folder import Folder
 from upslope.training.parts import make_learner
 from upslope.training.session import filled
@@ -50,7 +50,8 @@ def save(folder: Folder, codec: Codec, weights: Any, name: str = "policy") -> No
 
 def read(folder: Folder, name: str = "policy") -> tuple[Codec, list[Any]]:
     """The spaces that a saved policy was made for, and its arrays."""
-    if (saved := folder.load(name)) is None:
+    folder.refuse_if_newer()
+    if (saved := folder.load(name, "weights")) is None:
         raise InputError(f"{folder.path} holds no policy: it has no checkpoint/{name}.safetensors.")
     return Codec.from_table(saved["spaces"]), saved["weights"]
 
@@ -62,6 +63,7 @@ def load(folder: str | Path, *, network: NetworkFactory | None = None, seed: int
         raise InputError(
             f"{folder} was trained with its own network. Load it with upslope.load(…, network=…)."
         )
+    originals.refuse_if_changed(Path(folder), originals.CONFIG, within=config.learner)
     compute.prepare()
     codec, leaves = read(Folder(Path(folder)))
     learner = make_learner(config, codec, network)

@@ -1,6 +1,7 @@
 """The tables of a run: episodes, evaluations, purchases, and the places that training went."""
 
 import os
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from upslope.core.lesson import Array, Episode
 from upslope.core.tasks import GOAL, GoalBox, TaskSpace
 from upslope.core.transition import Layout
 from upslope.training.coverage import Coverage
+from upslope.training.folder import AFRESH, Folder
 from upslope.training.rounds import Counts, Round
 
 if TYPE_CHECKING:
@@ -38,25 +40,33 @@ class Evaluation:
 
 
 class Table:
-    """A CSV file that grows. A checkpoint holds its size, and resuming cuts it back to that."""
+    """A CSV file that grows. A checkpoint holds its size and checksum, and resuming cuts it back to that."""
 
     def __init__(self, path: Path, header: Sequence[str]) -> None:
-        self.path, self.size = path, 0
+        self.path, self.size, self.checksum = path, 0, 0
         self.waiting: list[Sequence[Any]] = [header]
 
-    def flush(self) -> int:
+    def flush(self) -> None:
+        data = as_csv(self.waiting).encode()
         with self.path.open("r+b" if self.size else "wb") as file:
             file.seek(self.size)
-            self.size += file.write(as_csv(self.waiting).encode())
+            file.write(data)
             file.truncate()
             os.fsync(file.fileno())
-        self.waiting = []
-        return self.size
+        self.size, self.checksum, self.waiting = self.size + len(data), zlib.crc32(data, self.checksum), []
 
-    def rewind(self, size: int) -> None:
-        if not self.path.is_file() or self.path.stat().st_size < size:
-            raise InputError(f"{self.path} is missing or shorter than at the last checkpoint.")
-        self.size, self.waiting = size, []
+    def rewind(self, size: int, checksum: int | None) -> None:
+        kept = self.path.read_bytes()[:size] if self.path.is_file() else b""
+        self.size, self.checksum, self.waiting = size, zlib.crc32(kept), []
+        if len(kept) < size:
+            raise self._fault("is missing or shorter than at")
+        if checksum not in (None, self.checksum):
+            raise self._fault("has been edited since")
+
+    def _fault(self, what: str) -> InputError:
+        state = Folder(self.path.parent).checkpoint("state")
+        otherwise = f", or delete {state}. {AFRESH}" if state.exists() else "."
+        return InputError(f"{self.path} {what} the last checkpoint. Put back the file as it was{otherwise}")
 
 
 class Records:
@@ -76,6 +86,7 @@ class Records:
         self.episodes = Table(folder / "episodes.csv", (*EPISODES, *names))
         self.evaluations = Table(folder / "evaluations.csv", EVALUATIONS)
         self.purchases = Table(folder / "purchases.csv", PURCHASES)
+        self.tables = self.episodes, self.evaluations, self.purchases
         self.coverage = Coverage(on_map)
         self.usual_reward: float | None = None
         self.reward_found = False
@@ -125,15 +136,17 @@ class Records:
         """Write everything, and give the state that `load` takes."""
         write_text(self.folder / "places.csv", as_csv(self.coverage.table()))
         bought = self.purchases.size or len(self.purchases.waiting) > 1
-        sizes = self.episodes.flush(), self.evaluations.flush(), self.purchases.flush() if bought else 0
-        return [sizes, self.coverage.state(), self.usual_reward, self.reward_found]
+        for table in self.tables if bought else (self.episodes, self.evaluations):
+            table.flush()
+        sizes, checksums = zip(*((table.size, table.checksum) for table in self.tables), strict=True)
+        return [sizes, self.coverage.state(), self.usual_reward, self.reward_found, *checksums]
 
     def load(self, state: Any) -> None:
-        sizes, coverage, self.usual_reward, self.reward_found = state
-        self.episodes.rewind(sizes[0])
-        self.evaluations.rewind(sizes[1])
-        if sizes[2]:
-            self.purchases.rewind(sizes[2])
+        sizes, coverage, self.usual_reward, self.reward_found, *checksums = state
+        # Upslope 0.1.0 saved no checksums.
+        for table, size, checksum in zip(self.tables, sizes, checksums or [None] * 3, strict=True):
+            if size:
+                table.rewind(size, checksum)
         self.coverage.load(coverage)
 
     def _task(self, episode: Episode) -> Iterator[Any]:

@@ -22,7 +22,7 @@ from upslope.interop.make import Source, name_of
 from upslope.interop.tasks import ApplyFunction
 from upslope.numerics.networks import NetworkFactory
 from upslope.training import config as configs
-from upslope.training import policy, tables, teachers, words
+from upslope.training import maps, policy, tables, teachers, words
 from upslope.training.config import OBJECT, SECTIONS, Config
 from upslope.training.folder import Folder, fresh_path, locked, refuse_if_used
 from upslope.training.loop import Hooks, Loop, Progress
@@ -130,6 +130,7 @@ def resume(
         raise InputError(
             f"This run used your own code, which a folder cannot vouch for. Name it again: {command}"
         )
+    Folder(Path(folder)).refuse_if_changed()
     for name in ("oracle", "curriculum", "apply"):
         if given[name] and name not in config.own_code:
             raise InputError(
@@ -143,7 +144,7 @@ def resume(
 def start(config: Config, code: Code, out: Path | None, hooks: Hooks) -> Run:
     """Train in a new folder, and leave the report to the caller."""
     started = time.perf_counter()
-    with laid_out(config, code, out) as (setup, folder):
+    with laid_out(config, code, out) as (setup, folder), maps.using(config, folder.path):
         return Run(folder.path, setup.config, Loop(setup, folder, hooks, started).run())
 
 
@@ -181,14 +182,19 @@ def go_on(path: Path, code: Code, steps: int | None, hooks: Hooks) -> Run:
     """Resume in a folder, and leave the report to the caller."""
     started, folder = time.perf_counter(), Folder(path)
     with locked(path):
-        config, summary = folder.read_config(), folder.read_summary()
+        config = folder.read_config(as_named=True)
+        folder.refuse_if_changed()
+        folder.tidy()
+        summary = folder.read_summary()
         config = configs.build(config.table() | {"steps": config.steps if steps is None else steps})
         # With several environments, a run ends a few steps short of its cap.
         short = getattr(config.section(config.learner), "environments", 1) if summary else 0
         if summary and (summary.solved or 0 <= config.steps - summary.env_steps < short):
+            if summary.solved:
+                folder.checkpoint("state").unlink(missing_ok=True)
             return Run(path, config, summary)
         folder.refuse_if_away()
-        state = folder.load("state")
+        state = folder.load("state", "session")
         taken = summary.env_steps if summary else state["steps"] if state else 0
         if config.steps < taken:
             raise InputError(f"{path} has taken {taken:,} steps already. --steps is the total, so give more.")
@@ -196,10 +202,12 @@ def go_on(path: Path, code: Code, steps: int | None, hooks: Hooks) -> Run:
         earlier = (path / answer_files.EARLIER,) if config.answers else ()
         initial = policy.read(folder, "init") if config.init else None
         inherited = Inheritance(initial, earlier, teachers.kept(config, folder))
-        with closing(set_up(config, code, inherited, verdict)) as setup:
+        with maps.using(config, path), closing(set_up(config, code, inherited, verdict)) as setup:
             loop = Loop(setup, folder, hooks, started, state)
-            folder.write_summary(None)
+            # First what a full disk can stop, so that the result so far is not given up for nothing.
             folder.write_config(setup.config.changed(curriculum=config.curriculum), setup.map_text)
+            (path / "report.html").unlink(missing_ok=True)
+            folder.write_summary(None)
             return Run(path, setup.config, loop.run())
 
 

@@ -1,5 +1,7 @@
 """Key-Lock maps, read from text."""
 
+from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +18,8 @@ MAX_SIDE = 256
 MAX_ITEMS = 4
 MAX_BYTES = 1 << 20
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "maps").glob("*.txt"))}
+COPIES: ContextVar[Mapping[str, Path] | None] = ContextVar("COPIES", default=None)
+"""While a run is under way, its own copies of map files, which are read in place of the files named."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,13 @@ class Grid:
         return np.argwhere(self.cells == cell).astype(np.int32)
 
 
+def locate(name: str) -> Path:
+    return BUILT_IN.get(name) or (COPIES.get() or {}).get(name) or Path(name)
+
+
 def read(name: str) -> Grid:
     """A built-in map by its name, or a map file."""
-    path = BUILT_IN.get(name, Path(name))
+    path = locate(name)
     try:
         if not path.is_file():
             raise (

@@ -1,14 +1,15 @@
 """Key-Lock's settings, and the checked task that they give."""
 
 import re
-from typing import Annotated, NamedTuple
+from contextlib import suppress
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
 from upslope.core.errors import InputError
 from upslope.core.settings import Count, Settings
 from upslope.envs.key_lock.generate import generate
-from upslope.envs.key_lock.grid import KEY, KEY_REWARD, LOCK, PIT_REWARD, Grid, read
+from upslope.envs.key_lock.grid import KEY, KEY_REWARD, LOCK, PIT_REWARD, Grid, locate, read
 from upslope.envs.key_lock.search import finishing_return, shortest_route
 from upslope.envs.key_lock.variants import COUNT, variant
 
@@ -25,6 +26,13 @@ class KeyLockSettings(Settings):
     """Steps after which an episode is truncated."""
     variant: Annotated[int, Field(ge=0, le=COUNT, strict=True)] = 0
     """From 1 to 15, an easier task made from the map, as `max-policy-change` rehearses them."""
+    _file: tuple[int, ...] = ()
+
+    def model_post_init(self, _: Any) -> None:
+        """Levels are cached by their settings, which must differ once the name means another map."""
+        with suppress(OSError, ValueError):
+            file = locate(self.map).stat()
+            self._file = file.st_ino, file.st_size, file.st_mtime_ns
 
 
 class Task(NamedTuple):
