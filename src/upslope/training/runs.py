@@ -153,7 +153,7 @@ def laid_out(config: Config, code: Code, out: Path | None) -> Iterator[tuple[Set
     """A new folder, locked, with all that `go_on` needs to take the first step. Studies copy it."""
     if out:
         refuse_if_used(out)
-    _refuse_unsaveable(config)
+    _refuse_unsaveable(config, out)
     initial = policy.read(Folder(Path(config.init))) if config.init else None
     earlier = answer_files.files(Path(config.answers)) if config.answers else ()
     borrowed = teachers.borrowed(config)
@@ -234,9 +234,12 @@ def as_settings(kind: str, method: Any) -> dict[str, Any]:
     raise InputError(f"{kind}= takes {takes}, not {method!r}.")
 
 
-def _refuse_unsaveable(config: Config) -> None:
+def _refuse_unsaveable(config: Config, out: Path | None) -> None:
     try:
-        tomli_w.dumps(config.table())
+        for line in (*tomli_w.dumps(config.table()).split("\n"), str(out)):
+            line.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"{error.object!r:.200} is not UTF-8 text, so it cannot be saved.") from None
     except TypeError as error:
         raise InputError(
             f"The environment's keywords must fit in config.toml ({error}). "

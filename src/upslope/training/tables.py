@@ -9,7 +9,7 @@ from typing import Any
 from upslope.core.errors import InputError
 from upslope.envs.key_lock.grid import BUILT_IN
 
-MAX_BYTES = 1 << 20
+MAX_BYTES, MAX_DEPTH = 1 << 20, 32
 Assignments = Mapping[str, Any] | Iterable[str]
 
 
@@ -30,7 +30,18 @@ def read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
+    _refuse_odd(table, str(path))
     return anchored(table, path.parent)
+
+
+def _refuse_odd(value: Any, source: str, depth: int = 0) -> None:
+    """TOML allows these, and Python's stack and file names do not."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"{source:.200} nests lists or tables more than {MAX_DEPTH} deep.")
+    if isinstance(value, str) and "\0" in value:
+        raise InputError(f"{source:.200} holds a null character, in {value!r:.200}.")
+    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _refuse_odd(each, source, depth + 1)
 
 
 def anchored(table: dict[str, Any], folder: Path) -> dict[str, Any]:
@@ -50,6 +61,7 @@ def nested(assignments: Assignments) -> dict[str, Any]:
     for name, value in pairs:
         for key in reversed(name.split(".")):
             value = {key: value}
+        _refuse_odd(value, f"The setting {name}")
         table = merged(table, value)
     return table
 
