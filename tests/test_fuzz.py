@@ -1,4 +1,4 @@
-"""Whatever is in a map file or after --set, the command starts or says why not. It never shows a traceback."""
+"""Whatever is in a map file or after --set, the command starts or says why not, with no traceback."""
 
 import io
 import os
@@ -73,10 +73,12 @@ def test_any_setting(command, key, value):
 def map_files(draw):
     """Most are a slip or two from a sound one."""
     width = draw(st.integers(1, 4))
-    cells = draw(st.permutations(["S", "K", *draw(st.lists(st.sampled_from(CELLS + (".",) * 9), max_size=8))]))
+    cells = draw(
+        st.permutations(["S", "K", *draw(st.lists(st.sampled_from(CELLS + (".",) * 9), max_size=8))])
+    )
     cells += "." * (-len(cells) % width)
     text = "\n".join("".join(cells[i : i + width]) for i in range(0, len(cells), width))
-    for slip in draw(st.lists(st.characters() | st.sampled_from(" \t\r\n\0ſK\ufeff"), max_size=2)):
+    for slip in draw(st.lists(st.characters() | st.sampled_from(" \t\r\n\0\u017fK\ufeff"), max_size=2)):
         at = draw(st.integers(0, len(text)))
         text = text[:at] + slip + text[at + draw(st.booleans()) :]
     return text.encode(draw(st.sampled_from(["utf-8"] * 4 + ["utf-8-sig", "utf-16"])), "surrogatepass")

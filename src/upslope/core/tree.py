@@ -101,7 +101,7 @@ class _Writer:
         )
 
     def _pool(self, array: Array) -> list[Any]:
-        flat, pool = array.ravel(), array.dtype.name
+        flat, pool = array.ravel().astype(array.dtype.name, copy=False), array.dtype.name
         if flat.size > LARGE:
             flat, pool = _without_trailing_zeros(flat), f"large-{len(self.pools)}"
         start = self.filled[pool]

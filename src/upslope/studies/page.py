@@ -108,4 +108,5 @@ def _write(path: Path, text: str) -> None:
         path.parent.mkdir(exist_ok=True)
         write_text(path, text)
     except OSError as error:
-        raise RunError(f"Could not write {path}: {error.strerror}.") from error
+        advice = "The runs are kept, and upslope report builds this from them."
+        raise RunError(f"Could not write {path}: {error.strerror}. {advice}") from error
