@@ -54,9 +54,9 @@ def live(
         named = wishes.GIVEN if given is not None else str(skills) if isinstance(skills, Path) else skills
         flags["life"] = {"skills": named}
     built, hooks = configs.build(tables.layered(config, set, flags)), Hooks(on_evaluation, on_round)
-    runs.refuse_unsaveable(built)
-    code = Code(env or built.environment)
-    return runs.reported(runs.Run(*lives.start(built, code, Path(out) if out else None, hooks, given)))
+    code, folder = Code(env or built.environment), Path(out) if out else None
+    runs.refuse_unsaveable(built, folder)
+    return runs.reported(runs.Run(*lives.start(built, code, folder, hooks, given)))
 
 
 def skills(
