@@ -112,13 +112,10 @@ class Learning:
             x, action, y = (each[::4, PRACTISED + EASED :] for each in (before, hot, after))
             return self.models.loss(senses[0], x, action, y) + (self.encoder.misses(senses[1], y) ** 2).mean()
 
-        learnt, _ = jax.lax.scan(update, (mind.weights, mind.optimiser), (before, hot, aims))
+        (weights, optimiser), _ = jax.lax.scan(update, (mind.weights, mind.optimiser), (before, hot, aims))
         gradient = jax.grad(senses_loss)(mind.senses)
-        return Mind(
-            *learnt,
-            optax.incremental_update(learnt[0], mind.settled, SETTLING),
-            *networks.descend(optax.adam(SENSES_RATE), mind.senses_optimiser, mind.senses, gradient),
-        )
+        senses = networks.descend(optax.adam(SENSES_RATE), mind.senses_optimiser, mind.senses, gradient)
+        return Mind(weights, optimiser, optax.incremental_update(weights, mind.settled, SETTLING), *senses)
 
     def _aims(self, policy: Policy, steps: Steps, hot: Any, intrinsic: Any, hops: Any) -> Aims:
         """The weights as they are before a call's updates serve as the target network for them all."""

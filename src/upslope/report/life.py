@@ -114,8 +114,8 @@ def competence(run: RunRecords, portrait: Portrait) -> Panel | None:
     looks = read_table(run.folder / "competence.csv", COMPETENCE).filter(pl.col("kind") != "confirmation")
     if looks.is_empty():
         return None
-    looks = _binned(looks, looks["env_steps"].to_numpy().max(), 40).group_by("skill", "stretch")
-    means = looks.agg(pl.col("env_steps", "success").mean()).sort("env_steps")
+    binned = _binned(looks, looks["env_steps"].to_numpy().max(), 40).group_by("skill", "stretch")
+    means = binned.agg(pl.col("env_steps", "success").mean()).sort("env_steps")
     names = [each.name for each in portrait.skills][: 2 * len(figures.COLOURS)]
 
     def draw(axes: Axes) -> None:
@@ -237,9 +237,10 @@ def coverage(portrait: Portrait) -> Panel | None:
 
 def initiation(portrait: Portrait) -> Iterator[Panel]:
     visits = np.array(portrait.visits)
-    for skill in [each for each in portrait.skills if np.any(each.begins)][:MOST_MAPS]:
-        shares = np.where(np.array(skill.begins), np.array(skill.begins) / visits.clip(1), np.nan)
-        caption = f"It could begin at {np.sum(skill.begins) / visits.sum():.0%} of visits. Darker is oftener."
+    for skill in [each for each in portrait.skills if np.any(each.begins or 0)][:MOST_MAPS]:
+        begins = np.array(skill.begins)
+        shares = np.where(begins, begins / visits.clip(1), np.nan)
+        caption = f"It could begin at {begins.sum() / visits.sum():.0%} of visits. Darker is more often."
         yield Panel(f"Where {skill.name} can begin", caption, _map(portrait, shares))
 
 

@@ -31,7 +31,10 @@ AWAY = ".away"
 """Holds a scheduler's address while the run buys rewards there, and so has answers that are not here."""
 BEFORE_CONFIG = (
     *(LOCK, ".*.partial.*", "arms", MAP, MAPS, "earlier-answers.jsonl", "checkpoint"),
-    *(f"checkpoint/{name}" for name in (".*", "*.txt.copy", "init.*", "teacher.*", "regressor.*")),
+    *(
+        f"checkpoint/{name}"
+        for name in (".*", "*.txt.copy", "init.*", "teacher.*", "regressor.*", "skills.*")
+    ),
 )
 """All that a run writes before its config.toml, or a study before its index. None of it cost anything."""
 AFRESH = "Resuming then trains again from the first step, and reads what was paid for from the ledger."
@@ -215,7 +218,7 @@ class Folder:
         """How to do without a damaged file."""
         if name == "state":
             return f", or delete it. {AFRESH}"
-        if name in ("policy", "reward-model") and self.checkpoint("state").exists():
+        if name in ("policy", "robot", "reward-model") and self.checkpoint("state").exists():
             return ", or resume the run, with more --steps if it has ended, which writes it again."
         return f", or train again with --config {self.path / CONFIG}."
 

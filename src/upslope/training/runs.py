@@ -24,6 +24,7 @@ from upslope.numerics.networks import NetworkFactory
 from upslope.training import config as configs
 from upslope.training import maps, policy, tables, teachers, words
 from upslope.training.config import OBJECT, SECTIONS, Config
+from upslope.training.course import Training
 from upslope.training.folder import Folder, fresh_path, locked, refuse_if_used
 from upslope.training.life import lives
 from upslope.training.loop import Hooks, Loop, Progress
@@ -149,7 +150,9 @@ def start(config: Config, code: Code, out: Path | None, hooks: Hooks) -> Run:
         return Run(*lives.start(config, code, out, hooks))
     started = time.perf_counter()
     with laid_out(config, code, out) as (setup, folder), maps.using(config, folder.path):
-        return Run(folder.path, setup.config, Loop(setup, folder, hooks, started).run())
+        return Run(
+            folder.path, setup.config, Loop(Training(setup, folder, hooks.on_ledger), hooks, started).run()
+        )
 
 
 @contextmanager
@@ -209,7 +212,7 @@ def go_on(path: Path, code: Code, steps: int | None, hooks: Hooks) -> Run:
         initial = policy.read(folder, "init") if config.init else None
         inherited = Inheritance(initial, earlier, teachers.kept(config, folder))
         with maps.using(config, path), closing(set_up(config, code, inherited, verdict)) as setup:
-            loop = Loop(setup, folder, hooks, started, state)
+            loop = Loop(Training(setup, folder, hooks.on_ledger), hooks, started, state)
             # First what a full disk can stop, so that the result so far is not given up for nothing.
             folder.write_config(setup.config.changed(curriculum=config.curriculum), setup.map_text)
             (path / "report.html").unlink(missing_ok=True)

@@ -27,7 +27,7 @@ def floor_plan() -> Array:
     rooms = plan.room_of(np.stack(np.broadcast_arrays(_X, _Y), -1))
     picture = (232 + 18 * plan.FLOORS[rooms]).astype(np.uint8)
     for thing, radius in ((plan.CHARGER, plan.MAT), (plan.RED, 0.16), (plan.BLUE, 0.16)):
-        picture[_disc(plan.THINGS[thing, 0], plan.THINGS[thing, 1], radius)] = PAINTS[thing]
+        picture[_disc(float(plan.THINGS[thing, 0]), float(plan.THINGS[thing, 1]), radius)] = PAINTS[thing]
     picture[_box(*plan.SOLIDS[-1])] = PAINTS[plan.TABLE]
     for wall in plan.WALLS:
         picture[_box(*wall)] = INK

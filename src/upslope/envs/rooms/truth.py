@@ -38,7 +38,7 @@ def poses(rng: np.random.Generator, count: int) -> Array:
     states[:, :3] = rng.uniform((0, 0, -np.pi), (plan.WIDTH, plan.DEPTH, np.pi), (2 * count, 3))
     states[:, dynamics.MOTION] = rng.random(2 * count) < 0.75
     states[:, [dynamics.BATTERY, dynamics.HEAT]] = rng.uniform((0.4, 0), (1, 0.6), (2 * count, 2))
-    return states[plan.clearance(states[:, :2]) > dynamics.BUMPER][:count]
+    return np.asarray(states[plan.clearance(states[:, :2]) > dynamics.BUMPER][:count])
 
 
 @cache

@@ -49,14 +49,14 @@ def film(folder: Folder, config: Config, code: Code, filming: Callable[[Driver],
                 life.play(end - life.collector.steps)
 
 
-class Captioned(gym.Wrapper):  # type: ignore[type-arg]
+class Captioned(gym.Wrapper):
     """Adds to each picture what the robot is doing, and why."""
 
     def __init__(self, env: gym.Env[object, object], life: Life) -> None:
         super().__init__(env)
         self.life = life
 
-    def render(self) -> Array:  # type: ignore[override]
+    def render(self) -> Array:
         frame, intent = np.asarray(self.env.render(), np.uint8), self.life.intent
         picture = Image.fromarray(np.pad(frame, ((0, BANNER), (0, 0), (0, 0)), constant_values=255))
         words = f"{intent.doing}: {intent.what}, since {intent.why}" if intent else ""

@@ -141,7 +141,7 @@ class HostBody:
 
     def walk(self, brain: Brain, policy: Policy, plan: Array, noise: Array, allowed: int) -> Bout:
         decide, end = _decider(brain), self.steps + allowed
-        seen, verdicts, states, masks = [self.observation], list[Array](), [], [self.mask]
+        seen, verdicts, states, masks = [self.observation], list[Array](), list[Array](), [self.mask]
         ended = cut = False
         while True:
             taken = len(states)

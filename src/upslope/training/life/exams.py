@@ -16,16 +16,9 @@ from upslope.envs.rooms import truth
 from upslope.interop.rooms import RoomsAdapter
 from upslope.learners.dqn import best
 from upslope.training.compute import jit
-from upslope.training.evaluation import (
-    CONFIRMATION,
-    LOOK,
-    LOOK_SHARE,
-    SHORTEST_GAP,
-    Evaluation,
-    History,
-    Kind,
-)
+from upslope.training.evaluation import CONFIRMATION, LOOK, LOOK_SHARE, SHORTEST_GAP, Evaluation, History
 from upslope.training.life.bodies import HostBody
+from upslope.training.records import Kind
 
 POOL, NEAREST = 4000, 0.05
 """In Rooms, a goal with no true test starts in the nearest share of so many poses."""

@@ -11,10 +11,10 @@ from upslope.core.summary import Summary
 from upslope.training.config import Config
 from upslope.training.folder import Folder, fresh_path, locked, refuse_if_used
 from upslope.training.life import robot
-from upslope.training.life.loop import LifeLoop
+from upslope.training.life.course import Living
 from upslope.training.life.setup import LifeSetup, set_up
 from upslope.training.life.wishes import Wishes
-from upslope.training.loop import Hooks
+from upslope.training.loop import Hooks, Loop
 from upslope.training.parts import Code
 
 
@@ -45,13 +45,13 @@ def start(
 ) -> tuple[Path, Config, Summary]:
     started = time.perf_counter()
     with laid_out(config, code, out, skills) as (setup, folder):
-        return folder.path, setup.config, LifeLoop(setup, folder, hooks, started).run()
+        return folder.path, setup.config, Loop(Living(setup, folder), hooks, started).run()
 
 
 @contextmanager
 def reopened(folder: Folder, config: Config, code: Code, **keywords: Any) -> Iterator[tuple[LifeSetup, Any]]:
     """The life as it was before its first step, and its checkpoint if it has one."""
-    state, given = folder.load("state"), Wishes.of(folder).skills
+    state, given = folder.load("state", "session"), Wishes.of(folder).skills
     # The checkpoint holds the skills that it had by then, and its weights are for that many.
     skills = [] if state or config.init else given
     unjudged = config.changed(life=config.life.model_copy(update={"judged": ()}))
@@ -71,11 +71,12 @@ def go_on(folder: Folder, config: Config, code: Code, hooks: Hooks, started: flo
             raise InputError(
                 f"{folder.path} has taken {taken:,} steps already. --steps is the total, so give more."
             )
-        loop = LifeLoop(setup, folder, hooks, started, state)
-        news = loop.listen()
+        loop = Loop(living := Living(setup, folder), hooks, started, state)
+        news = living.listen()
         if summary and (config.steps == taken or (summary.solved and not news)):
             return summary
         setup.session.evaluator.history.solved &= not news
-        folder.write_summary(None)
         folder.write_config(config, None)
+        (folder.path / "report.html").unlink(missing_ok=True)
+        folder.write_summary(None)
         return loop.run()

@@ -76,12 +76,14 @@ class LifeRecords:
 
     def flush(self) -> Any:
         """Write the tables, and give the state that `load` takes."""
-        return [[table.flush() for table in self.tables.values()], self.latest]
+        for table in self.tables.values():
+            table.flush()
+        return [[(table.size, table.checksum) for table in self.tables.values()], self.latest]
 
     def load(self, state: Any) -> None:
-        sizes, self.latest = state
-        for table, size in zip(self.tables.values(), sizes, strict=True):
-            table.rewind(size)
+        marks, self.latest = state
+        for table, mark in zip(self.tables.values(), marks, strict=True):
+            table.rewind(*mark)
 
     def write_portrait(self) -> None:
         life, repertoire = self.life, self.life.repertoire

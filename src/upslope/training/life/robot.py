@@ -55,7 +55,8 @@ def saved(life: Life, senses: Senses) -> dict[str, Any]:
 
 
 def read(folder: Folder, name: str = NAME) -> dict[str, Any]:
-    if (content := folder.load(name)) is None:
+    folder.refuse_if_newer()
+    if (content := folder.load(name, "repertoire")) is None:
         raise InputError(f"{folder.path} holds no robot: it has no checkpoint/{name}.safetensors.")
     return dict(content)
 

@@ -47,8 +47,6 @@ class Deed(NamedTuple):
 
 
 class Life:
-    buyer, environments = None, 1
-
     def __init__(
         self,
         settings: LifeSettings,
@@ -71,7 +69,6 @@ class Life:
         self.begins = np.zeros(MAX_SKILLS)
         self.updates = self.episodes = self.fitted = self.centred = self.mused = 0
         """The last three are the ages at which it last fitted its goals, centred its inputs and proposed."""
-        self.notes: list[str] = []
         self.intent: Intent | None = None
         self.refresh()
 

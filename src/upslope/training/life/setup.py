@@ -44,8 +44,6 @@ class LifeSetup(NamedTuple):
     """With everything resolved."""
     senses: Senses
     drivers: list[Driver]
-    verdict: None = None
-    map_text: None = None
 
     @property
     def rooms(self) -> RoomsAdapter | None:

@@ -1,40 +1,47 @@
-"""The training loop, with a life as its session: the same rounds, looks, checkpoints and signals."""
+"""A life as the loop turns it: its rounds, the user's wishes, its records and its summary."""
 
-from typing import Any, cast
+from typing import Any
 
 from upslope.core.summary import Summary
 from upslope.envs.rooms.plan import DEPTH, WIDTH
+from upslope.training.course import FROM_CONFIG, RESTARTED, versions
+from upslope.training.evaluation import Evaluation
 from upslope.training.folder import Folder
 from upslope.training.life import robot, wishes
+from upslope.training.life.exams import Exam
 from upslope.training.life.records import LifeRecords
 from upslope.training.life.setup import LifeSetup
 from upslope.training.life.wishes import Wishes
-from upslope.training.loop import FROM_CONFIG, Hooks, Loop, versions
+from upslope.training.loop import Clock, Guard
+from upslope.training.rounds import Counts
 
 
-class _NoRehearsals:
-    def under_way(self) -> None: ...
+class Living:
+    """A `Course`."""
 
-    def state(self) -> None: ...
+    saveable, least = True, 1
 
-    def load(self, state: None) -> bool:
-        return True
-
-
-class LifeLoop(Loop):
-    def __init__(
-        self, setup: LifeSetup, folder: Folder, hooks: Hooks, started: float, state: Any = None
-    ) -> None:
-        self.life, self.senses, self.config = setup.session, setup.senses, setup.config
-        self.diary = LifeRecords(folder.path, self.life, (WIDTH, DEPTH) if setup.rooms else None)
-        # These have as much of their counterparts' form as the inherited methods use.
-        stand_ins = cast(Any, (setup, self.life, self.diary, _NoRehearsals()))
-        self.setup, self.session, self.records, self.rehearsals = stand_ins
-        self.folder, self.hooks, self.started, self.notes, self.received = folder, hooks, started, [], []
-        self.latest, self.next_checkpoint, self.saving, self.asking = None, 0.0, True, False
+    def __init__(self, setup: LifeSetup, folder: Folder) -> None:
+        self.life, self.senses, self.config, self.folder = setup.session, setup.senses, setup.config, folder
+        self.records = LifeRecords(folder.path, self.life, (WIDTH, DEPTH) if setup.rooms else None)
+        self.notes: list[str] = []
         self.heard: object = None
+
+    @property
+    def counts(self) -> Counts:
+        return self.life.counts
+
+    @property
+    def solved(self) -> bool:
+        return self.life.evaluator.history.solved
+
+    def begin(self, state: Any, clock: Clock, guard: Guard) -> None:
+        self.clock = clock
         if state:
-            self._load(state)
+            self.notes = state["notes"]
+            self.records.load(state["records"])
+            if not self.life.load(state["session"]) and RESTARTED not in self.notes:
+                self.notes.append(RESTARTED)
 
     def listen(self) -> bool:
         """Take up the user's wishes, which may change while the life runs. False if they have not."""
@@ -44,35 +51,36 @@ class LifeLoop(Loop):
         self.heard = stamp.st_ino, stamp.st_mtime_ns
         return self.life.take_up(*Wishes.of(self.folder))
 
-    def _play(self, allowed: int) -> None:
+    def propose(self) -> int:
         self.listen()
-        self.diary.add_round(self.life.play(allowed))
+        return self.life.propose()
 
-    def _record(self, evaluations: list[Any]) -> bool:
-        for exam in evaluations:
-            self.latest = exam.evaluation
-            self.diary.add_exam(exam, self.seconds)
-        return bool(evaluations and self.hooks.on_evaluation and self.hooks.on_evaluation(self._progress()))
+    def play(self, allowed: int) -> list[Evaluation]:
+        self.records.add_round(self.life.play(allowed))
+        return self._recorded(self.life.look())
 
-    def _after_diverging(self) -> str:
+    def look(self) -> list[Evaluation]:
+        return self._recorded(self.life.look(forced=True))
+
+    def save(self, state: dict[str, Any]) -> None:
+        state |= {"session": self.life.state(), "records": self.records.flush()}
+        self._save_results()
+        self.folder.save("state", state)
+
+    def flush(self) -> None:
+        self.records.flush()
+
+    def diverged(self) -> str:
         return (
-            f"Learning diverged by step {self.life.collector.steps:,}: the weights are no longer finite. "
             f"The last checkpoint is kept in {self.folder.path}. Start again with a lower life.learning_rate."
         )
 
-    def _save_results(self) -> None:
-        self.folder.save(robot.NAME, robot.saved(self.life, self.senses))
-        self.diary.write_portrait()
-
-    def _finish(self) -> Summary:
+    def finish(self) -> Summary:
         life, config, repertoire = self.life, self.config, self.life.repertoire
         history, counts = life.evaluator.history, life.counts
-        if history.solved:
-            # Unlike a solved run, a solved life can be given more to learn.
-            self._checkpoint()
         exam = life.evaluator.measure("final", life.brain, life.policy, repertoire)
-        self.diary.add_exam(exam, self.seconds)
-        self.diary.flush()
+        self._recorded([exam])
+        self.records.flush()
         self._save_results()
         statuses = ((name, repertoire.status(slot)) for slot, name in enumerate(repertoire.names))
         stalled = [f"Skill {name!r} is {status}." for name, status in statuses if status.startswith("not ")]
@@ -85,7 +93,7 @@ class LifeLoop(Loop):
             eval_steps=history.steps,
             resume_steps=life.collector.resume_steps,
             episodes=life.episodes,
-            seconds=round(self.seconds, 3),
+            seconds=round(self.clock(), 3),
             until=None,
             until_success=config.until_success,
             solved=None if config.until_success is None else history.solved,
@@ -101,3 +109,12 @@ class LifeLoop(Loop):
         )
         self.folder.write_summary(summary)
         return summary
+
+    def _recorded(self, exams: list[Exam]) -> list[Evaluation]:
+        for exam in exams:
+            self.records.add_exam(exam, self.clock())
+        return [exam.evaluation for exam in exams]
+
+    def _save_results(self) -> None:
+        self.folder.save(robot.NAME, robot.saved(self.life, self.senses))
+        self.records.write_portrait()
