@@ -20,8 +20,9 @@ from upslope.training.evaluation import CONFIRMATION, LOOK, LOOK_SHARE, SHORTEST
 from upslope.training.life.bodies import HostBody
 from upslope.training.records import Kind
 
-POOL, NEAREST = 4000, 0.05
-"""In Rooms, a goal with no true test starts in the nearest share of so many poses."""
+POOL, AROUND, NEAREST = 4000, 1.0, 0.05
+"""In Rooms, trials start from so many poses. For a proposed goal, those within so many metres of an example;
+for a user's, that share of them, the nearest by its classifier."""
 
 
 class Trials(Protocol):
@@ -77,6 +78,9 @@ class RoomsTrials:
         if self.true(repertoire, goal):
             return truth.starts(repertoire.names[goal])
         distance, met = (each[:, 0] for each in Goals(*repertoire.goals[..., goal, None]).judge(self.views))
+        if (shown := repertoire.skills[goal].states) is not None:
+            around = (np.linalg.norm(self.poses[:, None, :2] - shown[:, :2], axis=-1) < AROUND).any(1) & ~met
+            return np.asarray(self.poses[around])
         return np.asarray(self.poses[(distance + met).argsort(stable=True)[: int(NEAREST * POOL)]])
 
 
