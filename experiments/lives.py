@@ -18,10 +18,11 @@ LEARNT, HELD_OUT = 0.9, 2000
 
 
 def order(run: Path) -> Iterator[tuple[str, float]]:
-    """For each skill, the step by which half of its attempts had been made, and their share of the life."""
+    """When each skill was practised, for how much of the life, and when it was learnt."""
     deeds = pl.read_csv(run / "episodes.csv", infer_schema_length=None)
     for skill in upslope.skills(run):
         own = deeds.filter(doing="practice", what=skill.name)
+        yield f"{skill.name}: first attempt", own["env_steps"].min() or np.inf
         yield f"{skill.name}: median attempt", own["env_steps"].median() or np.inf
         yield f"{skill.name}: % of steps", 100 * own["length"].sum() / deeds["length"].sum()
         looks = pl.read_csv(run / "competence.csv").filter(kind="look", skill=skill.name)

@@ -151,7 +151,8 @@ class Behaviour:
             self.rng,
             str(self.settings.explorer),
         )
-        chances = 1 if self.even else repertoire.appetites().clip(repertoire.ranking.settings.floor)
+        floor = repertoire.ranking.settings.floor
+        chances = 1 if self.even else repertoire.appetites().clip(floor) * repertoire.ready()
         self.mood.awake = (repertoire.usable() & (rng.random(len(repertoire.skills)) < chances)).tolist()
         awake = np.zeros(repertoire.slots)
         awake[[stages[0] for stages, up in zip(repertoire.stages, self.mood.awake, strict=True) if up]] = 1

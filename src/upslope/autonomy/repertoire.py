@@ -134,13 +134,17 @@ class Repertoire:
     def appetites(self) -> Array:
         """How much practice each skill wants, from 0 to 1."""
         pairs = zip(self.practice, self.ranking.slopes.tolist(), strict=False)
-        own = np.array([1.0 if slope else practice.need for practice, slope in pairs])
-        # Until its stages succeed, an attempt at a sequence teaches no more than one at a stage.
-        ready = [
-            not skill.sequence or all(self.practice[stage].reliable for stage in stages)
-            for skill, stages in zip(self.skills, self.stages, strict=True)
-        ]
-        return np.asarray(own * ready)
+        return np.array([1.0 if slope else practice.need for practice, slope in pairs]) * self.ready()
+
+    def ready(self) -> Array:
+        """Until its stages succeed, an attempt at a sequence teaches no more than one at a stage."""
+        reliable, pairs = (
+            [each.reliable for each in self.practice],
+            zip(self.skills, self.stages, strict=True),
+        )
+        return np.array(
+            [not skill.sequence or all(reliable[s] for s in stages) for skill, stages in pairs], bool
+        )
 
     def attempted(self, slot: int, total: float, success: bool, steps: int) -> None:
         practice, settings = self.practice[slot], self.distance

@@ -33,6 +33,8 @@ LARGEST = 1e6
 
 
 class OutbreakSettings(Settings):
+    """Send sample collectors to farms during an outbreak of disease, one masked choice at a time."""
+
     episode: Literal["shift", "outbreak"] = "shift"
     """One office's day, drawn from outbreaks simulated beforehand, or a whole outbreak as it unfolds."""
     slots: Annotated[int, Field(ge=FEWEST_JOBS, le=1000)] = 16
