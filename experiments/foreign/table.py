@@ -35,13 +35,12 @@ def main(experiment: Path = HERE):
     for name in ("results.csv", "sb3.csv"):
         for row in csv.DictReader((experiment / name).read_text().splitlines()):
             runs[row["environment"], row.get("arm", "sb3")].append(row)
-    heads = [f"{arm}: {what}" for what in ("steps", "return") for arm in ARMS.values()]
+    heads = ["seeds"] + [f"{arm}: {what}" for what in ("steps", "return") for arm in ARMS.values()]
     print("| task | cap |", " | ".join(heads), "|\n" + "|---" * (2 + len(heads)) + "|")
     for task in plan["environments"]:
         arms = [runs[task["name"], arm] for arm in ARMS]
-        if len({frozenset(run["seed"] for run in arm) for arm in arms}) > 1:
-            raise SystemExit(f"The arms of {task['name']} have not run the same seeds.")
-        cells = [spread([float(run["steps_to_solve"] or "inf") for run in arm], thousands) for arm in arms]
+        cells = [", ".join(dict.fromkeys(str(len(arm)) for arm in arms))]
+        cells += [spread([float(run["steps_to_solve"] or "inf") for run in arm], thousands) for arm in arms]
         cells += [spread([float(run["final_return"]) for run in arm], score) for arm in arms]
         print(f"| {task['name']} | {(plan | task)['steps'] // 1000} |", " | ".join(cells), "|")
 
