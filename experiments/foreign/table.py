@@ -40,7 +40,8 @@ def main(experiment: Path = HERE):
     for task in plan["environments"]:
         arms = [runs[task["name"], arm] for arm in ARMS]
         cells = [", ".join(dict.fromkeys(str(len(arm)) for arm in arms))]
-        cells += [spread([float(run["steps_to_solve"] or "inf") for run in arm], thousands) for arm in arms]
+        steps = [[float(run["steps_to_solve"] or "inf") for run in arm] for arm in arms]
+        cells += [spread(each, thousands) if min(map(min, steps)) < math.inf else "" for each in steps]
         cells += [spread([float(run["final_return"]) for run in arm], score) for arm in arms]
         print(f"| {task['name']} | {(plan | task)['steps'] // 1000} |", " | ".join(cells), "|")
 
