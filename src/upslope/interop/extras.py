@@ -25,6 +25,8 @@ PACKAGES = {
 
 def register(name: str) -> None:
     """Import the package to which an id belongs, if it is one of these."""
+    if name.startswith("Fetch") and sys.version_info >= (3, 15):
+        raise InputError(f"{name} needs MuJoCo below 3.12, which has no build for Python 3.15. Use 3.14.")
     for pattern, (module, extra) in PACKAGES.items():
         if not re.match(pattern, name) or sys.modules.get(module):
             continue

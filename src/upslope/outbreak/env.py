@@ -33,7 +33,7 @@ LARGEST = 1e6
 
 
 class OutbreakSettings(Settings):
-    """Send sample collectors to farms during an outbreak of disease, one masked choice at a time."""
+    """Send each sampler to its next farm. Unless set, `rules.downtime` and `rules.sample` vary by episode."""
 
     episode: Literal["shift", "outbreak"] = "shift"
     """One office's day, drawn from outbreaks simulated beforehand, or a whole outbreak as it unfolds."""

@@ -18,7 +18,9 @@ TAGS = {
 
 def require() -> None:
     if not find_spec("tensorboardX"):
-        raise InputError("TensorBoard logs need an extra: pip install 'upslope[tensorboard]'")
+        raise InputError(
+            "TensorBoard logs need an extra. From Upslope's folder: pip install '.[tensorboard]'"
+        )
 
 
 def write_log(folder: Path) -> None:

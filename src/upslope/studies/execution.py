@@ -48,7 +48,7 @@ def workers_for(jobs: int | None, cluster: str | None) -> closing[Workers]:
     if not (isinstance(cluster, str) and cluster.strip()):
         raise InputError("--cluster takes the scheduler's address, as in tcp://127.0.0.1:8786.")
     if not find_spec("distributed"):
-        raise InputError("--cluster needs an extra: pip install 'upslope[cluster]'")
+        raise InputError("--cluster needs an extra. From Upslope's folder: pip install '.[cluster]'")
     from upslope.studies.cluster import Cluster
 
     return closing(Cluster(cluster, jobs))

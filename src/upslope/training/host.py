@@ -14,11 +14,8 @@ from upslope.core.tasks import GOAL
 from upslope.interop.aiming import Aimed
 from upslope.interop.driver import Driver
 from upslope.interop.snapshots import Snapshots, Way
-from upslope.training.rounds import ROUND, Finished, Round, Trail
+from upslope.training.rounds import LONGEST_CUT, ROUND, SHORTEST_CUT, Finished, Round, Trail
 from upslope.training.tape import Tape
-
-SHORTEST_CUT, LONGEST_CUT = 500, 10_000
-"""Where an environment declares no time limit, episodes are cut at a length that grows with the run."""
 
 
 @dataclass(kw_only=True)

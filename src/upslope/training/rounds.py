@@ -14,6 +14,9 @@ from upslope.core.transition import Layout
 
 ROUND = 250
 """A round ends within this many steps, or sooner if its lessons run out."""
+SHORTEST_CUT, LONGEST_CUT = 500, 10_000
+"""Where an environment declares no time limit, episodes are cut at a length that grows with the run."""
+SNAPSHOT_MEMORY = 200 * 2**20
 QUEUE = 64
 """The most lessons proposed ahead."""
 

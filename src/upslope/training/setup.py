@@ -36,12 +36,10 @@ from upslope.training.parts import Code, built_in
 from upslope.training.players import HostPlayer
 from upslope.training.rehearsals import Rehearsals
 from upslope.training.rewards import Buyer
-from upslope.training.rounds import Collector, round_ticks
+from upslope.training.rounds import SNAPSHOT_MEMORY, Collector, round_ticks
 from upslope.training.session import Session, Streams, filled
 from upslope.training.teachers import NO_OUTPUTS
 from upslope.training.view import SessionView
-
-SNAPSHOT_MEMORY = 200 * 2**20
 
 
 class Inheritance(NamedTuple):

@@ -25,7 +25,8 @@ from upslope.wrapping.starts import anchored
 if TYPE_CHECKING:
     from upslope.wrapping.budget import Budget
 
-SNAPSHOT_MEMORY = 200 * 2**20
+from upslope.training.rounds import SNAPSHOT_MEMORY
+
 ATTACH = "Before training, call env.attach(model)"
 
 

@@ -15,13 +15,12 @@ from upslope.core.errors import InputError, UpslopeError
 from upslope.core.lesson import Lesson
 from upslope.interop.actions import Choices
 from upslope.interop.make import Env
+from upslope.training.rounds import LONGEST_CUT, SHORTEST_CUT
 from upslope.wrapping.driving import Brief, Hands, Profile, Shown
 from upslope.wrapping.played import KEY, Parcel, Take
 from upslope.wrapping.starts import Starts, Terms
 
 NEVER, MOST_WALKS = sys.maxsize, 256
-SHORTEST_CUT, LONGEST_CUT = 500, 10_000
-"""Under a start-state curriculum with no time limit, episodes are cut at a length that grows with the run."""
 Ticketed = tuple[int | None, Lesson]
 Result = tuple[Any, Any, bool, bool, dict[str, Any]]
 

@@ -11,7 +11,6 @@ from upslope.core.protocols import Step
 from upslope.envs.key_lock import grid as maps
 from upslope.envs.key_lock.grid import MAX_ITEMS, MOVES, Grid
 
-OBSERVATIONS = 26
 KEYS, LOCKS = slice(0, MAX_ITEMS), slice(MAX_ITEMS, None)
 
 
