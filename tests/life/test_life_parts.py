@@ -69,14 +69,11 @@ def test_sequences_of_sequences_flatten():
     assert stages(skills)["c"] == ("a", "a", "a")
 
 
-def test_practice_goes_to_what_is_neither_learnt_nor_hopeless_and_to_a_sequence_last():
+def test_practice_goes_to_what_is_neither_learnt_nor_hopeless():
     repertoire = Repertoire(ProgressSettings(), DistanceSettings(), np.zeros(3, bool))
-    repertoire.add([*map(Skill, ("learnt", "half", "hopeless")), Skill("both", sequence=("learnt", "half"))])
+    repertoire.add([*map(Skill, ("learnt", "half", "hopeless", "new"))])
     for attempt in range(20):
         for slot, success in enumerate((True, attempt % 2 == 0, False)):
             repertoire.attempted(slot, float(success), success, 1)
-    assert repertoire.appetites().tolist() == [0, 1, 0, 0]
+    assert repertoire.appetites().tolist() == [0, 1, 0, 1]
     assert repertoire.practice[0].share > repertoire.practice[1].share
-    for _ in range(10):
-        repertoire.attempted(1, 1.0, True, 1)
-    assert repertoire.appetites()[3] == 1

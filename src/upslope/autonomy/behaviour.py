@@ -152,7 +152,7 @@ class Behaviour:
             str(self.settings.explorer),
         )
         floor = repertoire.ranking.settings.floor
-        chances = 1 if self.even else repertoire.appetites().clip(floor) * repertoire.ready()
+        chances = 1 if self.even else repertoire.appetites().clip(floor)
         self.mood.awake = (repertoire.usable() & (rng.random(len(repertoire.skills)) < chances)).tolist()
         awake = np.zeros(repertoire.slots)
         awake[[stages[0] for stages, up in zip(repertoire.stages, self.mood.awake, strict=True) if up]] = 1

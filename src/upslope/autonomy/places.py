@@ -1,7 +1,6 @@
 """A rough map: places are cells on the columns that change slowly, joined where the robot has walked."""
 
 import numpy as np
-from scipy.sparse import csgraph, csr_array
 
 from upslope.autonomy.curiosity import CELLS
 from upslope.core.lesson import Array
@@ -34,6 +33,8 @@ def hops(route: Array, joined: Array, ends: list[Array]) -> Array:
 
     `route` is the places in the order of their visits, and `joined` marks those that lead on to the next.
     """
+    from scipy.sparse import csgraph, csr_array
+
     moves = np.flatnonzero(joined[:-1] & (route[:-1] != route[1:]))
     # The graph holds only the places visited, which are few.
     visited = np.unique(np.concat([route[moves], route[moves + 1], *ends]))

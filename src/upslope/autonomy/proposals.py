@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d
 
 from upslope.autonomy.goals import Goals
 from upslope.autonomy.memory import Memory, Steps
@@ -20,6 +19,8 @@ ALONGSIDE, OVERLAP = 4, 0.4
 
 def propose(memory: Memory, repertoire: Repertoire, names: Sequence[str]) -> Skill | None:
     """Of such sights, the most distinct from all goals, dropped ones too. `names` are the columns'."""
+    from scipy.ndimage import maximum_filter1d
+
     (steps, states), goals = memory.latest(SEARCHED), Goals(*repertoire.goals)
     met = goals.judge(steps.after)[1][:, goals.decisive.any(0)]
     alongside = maximum_filter1d(met, 2 * ALONGSIDE + 1, axis=0)

@@ -19,8 +19,8 @@ SLOTS = 8
 RELATED, UNUSUAL, NEAREST = 0.6, 0.75, 0.05
 """A skill begins nowhere until some sight is within the first share of the usual distance from its goal. It
 then begins up to the second share of the way from there, or in the third share of the sights."""
-RELIABLE, MASTERED, RATED = 0.7, 0.9, 10
-"""Rates of success, and the attempts over which they are judged."""
+MASTERED, RATED = 0.9, 10
+"""A rate of success, and the attempts over which it is judged."""
 NEED = 5
 """Appetite for each unit of the rate of failure."""
 EAGER = 0.5
@@ -48,10 +48,6 @@ class Practice:
     @property
     def rate(self) -> float:
         return sum(self.results) / max(1, len(self.results))
-
-    @property
-    def reliable(self) -> bool:
-        return sum(self.results[-RATED:]) >= RELIABLE * RATED
 
     @property
     def need(self) -> float:
@@ -134,17 +130,7 @@ class Repertoire:
     def appetites(self) -> Array:
         """How much practice each skill wants, from 0 to 1."""
         pairs = zip(self.practice, self.ranking.slopes.tolist(), strict=False)
-        return np.array([1.0 if slope else practice.need for practice, slope in pairs]) * self.ready()
-
-    def ready(self) -> Array:
-        """Until its stages succeed, an attempt at a sequence teaches no more than one at a stage."""
-        reliable, pairs = (
-            [each.reliable for each in self.practice],
-            zip(self.skills, self.stages, strict=True),
-        )
-        return np.array(
-            [not skill.sequence or all(reliable[s] for s in stages) for skill, stages in pairs], bool
-        )
+        return np.array([1.0 if slope else practice.need for practice, slope in pairs])
 
     def attempted(self, slot: int, total: float, success: bool, steps: int) -> None:
         practice, settings = self.practice[slot], self.distance
