@@ -61,7 +61,7 @@ Part = Literal[
 
 
 def throughput(learner, repeats):
-    rows = []
+    rows, peak = [], call("trainers.peak")["products"]
     for env, settings, libraries in CASES[learner]:
         results = {library: [] for library in libraries}
         for _ in range(repeats):
@@ -80,9 +80,12 @@ def throughput(learner, repeats):
                 f"{median(ratios):.1f}× ({min(ratios):.1f}–{max(ratios):.1f})" if library != "upslope" else ""
             )
             speed, set_up = (median(run[key] for run in runs) for key in ("speed", "set_up"))
+            limit = f"{speed * runs[0]['products'] / peak:.0%}" if "products" in runs[0] else ""
             case = ", ".join([f"`{env}`", *(f"{name} {value}" for name, value in settings.items())])
-            rows.append([case, NAMES[library], f"{speed:,.0f}", f"{set_up:.1f}", ratio])
-    table([learner, "library", "steps/s", "set-up and compilation, s", "Upslope's lead (range)"], rows)
+            rows.append([case, NAMES[library], f"{speed:,.0f}", f"{set_up:.1f}", ratio, limit])
+    header = ["steps/s", "set-up and compilation, s", "Upslope's lead (range)", "of the arithmetic limit"]
+    table([learner, "library", *header], rows)
+    print(f"The limit is {2 * peak / 1e9:.0f} GFLOP/s.\n")
 
 
 def race(task, seeds, patience):

@@ -1,25 +1,30 @@
 """Each library on equal terms: plain ReLU networks, plain targets, and the same updates for every step.
 
 Each function gives the seconds spent before steady training, steps per second after it, and the number of
-weights in the networks that really ran.
+weights in the networks that really ran. Upslope also gives the products of two numbers that a step needs.
 """
 
 import tempfile
 import time
+import timeit
 from functools import partial
 
 import gymnasium as gym
+import numpy as np
 
 import upslope
 
 WARM_UP, IMAGES = 1000, 20_000
+TRAINING = 3
+"""Products for each weight and row in a gradient: one forwards and two backwards."""
 GREEDY_SOON = {"exploration_fraction": 0.01}
 
 
 def upslope_dqn(env, steps, hidden, batch, buffer):
     settings = {"hidden": hidden, "batch_size": batch, "buffer_size": buffer, "double": False}
     learner, result = _upslope("dqn", env, steps, 3 * WARM_UP, settings, curriculum="auto")
-    return result | {"weights": learner.network.parameters}
+    weights = learner.network.parameters
+    return result | {"weights": weights, "products": (1 + batch * (1 + TRAINING)) * weights}
 
 
 def upslope_cnn(env, steps, convolutions, hidden, batch, every):
@@ -36,14 +41,24 @@ def _pixels(env):
 def upslope_sac(env, steps, hidden, batch):
     settings = {"hidden": hidden, "batch_size": batch, "actor_every": 1, "n_step": 1, "warm_up": batch}
     learner, result = _upslope("sac", env, steps, WARM_UP, settings)
-    return result | {"weights": learner.actor.parameters + 2 * learner.critic.parameters}
+    actor, critics = learner.actor.parameters, 2 * learner.critic.parameters
+    # The actor's gradient passes forwards and backwards through the critics.
+    products = actor + batch * ((1 + TRAINING) * (actor + critics) + 2 * critics)
+    return result | {"weights": actor + critics, "products": products}
 
 
 def upslope_ppo(env, steps, hidden, batch, environments, rollout, epochs):
     settings = {"hidden": hidden, "batch_size": batch, "environments": environments, "rollout": rollout}
     learner, result = _upslope("ppo", env, steps, 8 * WARM_UP, settings | {"epochs": epochs})
     spreads = learner.layout.actions * learner.layout.continuous
-    return result | {"weights": learner.actor.parameters + learner.critic.parameters + spreads}
+    weights = learner.actor.parameters + learner.critic.parameters + spreads
+    return result | {"weights": weights, "products": (1 + epochs * TRAINING) * weights}
+
+
+def peak(size=512):
+    """Products of two numbers a second, in the best of many large matrix products."""
+    matrix = np.ones((size, size), np.float32)
+    return {"products": size**3 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=200))}
 
 
 def _upslope(learner, env, steps, warm_up, settings, curriculum="none"):
