@@ -1,4 +1,4 @@
-"""Measure a finished study of lives in Rooms: write results.csv, and print each arm's medians."""
+"""Measure a finished study of lives in Rooms: write results.csv and figure.svg, and print the medians."""
 
 import json
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ import cyclopts
 import gymnasium as gym
 import numpy as np
 import polars as pl
+from matplotlib.figure import Figure
 from scipy import stats
 
 import upslope
@@ -60,12 +61,32 @@ def interval(values: np.ndarray) -> str:
     return f"{np.median(values):,.1f} (95%: {found.low:,.1f} to {found.high:,.1f})"
 
 
+def draw(results: pl.DataFrame, path: Path) -> None:
+    """A panel for each kind of measure, with a dot for each seed."""
+    parts = pl.col("measure").str.split(": ")
+    row = pl.concat_str(
+        "arm", parts.list.reverse().list.get(1, null_on_oob=True), separator=", ", ignore_nulls=True
+    )
+    named = results.with_columns(kind=parts.list.last(), row=row).filter(pl.col("value").is_finite())
+    panels = named.partition_by("kind")
+    figure = Figure((7, 0.6 * len(panels) + 0.25 * named.n_unique(["kind", "row"])), layout="constrained")
+    for axes, own in zip(figure.subplots(len(panels)), panels, strict=True):
+        axes.plot(own["value"], own["row"], "o", alpha=0.5)
+        axes.set(title=own["kind"][0], ymargin=0.3)
+    figure.savefig(path, metadata={"Date": None})
+
+
 def main(study: Path, experiment: Path, measure: Literal["order", "views", "alone"], /) -> None:
     measured = {"order": order, "views": views, "alone": alone}[measure]
     runs = [path.parent for path in sorted(study.glob("runs/*/*/config.toml"))]
-    rows = [(run.parent.name, run.name, *found) for run in runs for found in measured(run)]
+    rows = [
+        (run.parent.name.removeprefix("Rooms-v0_"), run.name, *found)
+        for run in runs
+        for found in measured(run)
+    ]
     results = pl.DataFrame(rows, {"arm": str, "seed": str, "measure": str, "value": float}, orient="row")
     results.write_csv(experiment / "results.csv", float_precision=3)
+    draw(results, experiment / "figure.svg")
     for (arm, name), own in results.group_by("arm", "measure", maintain_order=True):
         print(f"{arm}, {name}: {interval(own['value'].to_numpy())}")
 
