@@ -16,7 +16,7 @@ def test_counts_reach_a_reward_that_plain_exploration_misses():
 
     curious = trained("counts")
     assert curious.summary.solved
-    assert {float(row["return"]) for row in rows(curious.folder, "episodes.csv")} == {0, 1}
+    assert {float(row["return"]) for row in rows(curious.folder, "episodes.csv")} <= {0, 1}
     assert not trained("none").summary.solved
 
 

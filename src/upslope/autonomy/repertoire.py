@@ -150,12 +150,12 @@ class Repertoire:
             return "not progressing: its examples do not set one goal apart from ordinary life"
         if any(self.practice[stage].verdict == "dropped" for stage in self.stages[slot]):
             return "not progressing: one of its stages was dropped"
+        if practice.failures >= BLIND_PATIENCE:
+            return "not progressing: its latest attempts all failed"
         if practice.attempts < RATED:
             return "hardly tried" if practice.attempts else "not tried: it has found nowhere to begin"
         if practice.rate >= MASTERED:
             return "mastered"
-        if not practice.rate:
-            return "not progressing: its latest attempts all failed"
         return "progressing" if self.ranking.slopes[slot] else "partly learnt"
 
     def state(self) -> Any:
