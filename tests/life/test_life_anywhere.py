@@ -1,13 +1,14 @@
 """Lives in environments that Upslope did not write, and what users give them."""
 
 import json
+import shutil
 from pathlib import Path
 
 import grids
 import numpy as np
 import pytest
 from grids import at, yard
-from outputs import rows
+from outputs import ROOT, rows
 
 import upslope
 from upslope import cli
@@ -128,3 +129,12 @@ def test_bad_skills_are_refused_by_name_before_anything_is_written(skills, messa
 def test_settings_that_mean_nothing_to_a_life_are_refused(keywords, message):
     with pytest.raises(upslope.InputError, match=message):
         upslope.live(yard, **keywords)
+
+
+def test_a_stored_life_of_format_1_opens_and_goes_on():
+    shutil.unpack_archive(ROOT / "tests/fixtures/format-1/life.tar.gz")
+    assert upslope.load("life")["left"].done([-0.65, 0])
+    assert cli.run(["report", "life"]) == 0
+    before = upslope.skills("life")[0].attempts
+    assert upslope.resume("life", steps=1500).summary.env_steps == 1500
+    assert upslope.skills("life")[0].attempts > before > 0

@@ -7,9 +7,12 @@ import traceback
 
 from cyclopts import CycloptsError
 
+from upslope.cli import live
 from upslope.cli.commands import app
 from upslope.core.errors import InputError, Interrupted, UpslopeError
 
+for command in (live.live, live.skills, live.record):
+    app.command(command)
 app.command(
     "upslope.cli.outbreak:app", name="outbreak", help="Plan the collection of samples in an outbreak."
 )

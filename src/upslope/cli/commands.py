@@ -1,7 +1,6 @@
 """The commands. Each imports its work when called, so that `--help` stays quick."""
 
 from dataclasses import asdict, dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -231,6 +230,3 @@ def list_all(*, json: Json = False) -> None:
         for group, entries in groups.items()
     }
     display.result(display.catalogue(groups), data, json)
-
-
-import_module("upslope.cli.live")

@@ -8,13 +8,12 @@ from cyclopts import Parameter
 
 import upslope
 from upslope.cli import display
-from upslope.cli.commands import Env, Folder, Json, RunOptions, Set, app
-from upslope.cli.studies import _text
+from upslope.cli.commands import Env, Folder, Json, RunOptions, Set
+from upslope.cli.studies import as_lines
 
 Names = Annotated[tuple[str, ...], Parameter(help="A skill's name. Repeat it.", show_default=False)]
 
 
-@app.command
 def live(
     env: Env = None,
     /,
@@ -34,7 +33,6 @@ def live(
     display.result(str(run), run.summary.model_dump(), json)
 
 
-@app.command
 def skills(
     folder: Folder,
     /,
@@ -49,13 +47,12 @@ def skills(
     from upslope.report.page import Table
 
     found = upslope.skills(folder, add=add, keep=keep, drop=drop)
-    lines = _text(Table("", skill_rows(found), SKILL_HEADER))[:-1] if found else ["It has no skills yet."]
+    lines = as_lines(Table("", skill_rows(found), SKILL_HEADER))[:-1] if found else ["It has no skills yet."]
     lines += [SELF_JUDGED] * any(each.competence is not None and not each.true for each in found)
     data = {"skills": [each.model_dump(exclude={"begins", "states"}) for each in found]}
     display.result("\n".join(lines), data, json)
 
 
-@app.command
 def record(
     env: Annotated[str, Env],
     /,

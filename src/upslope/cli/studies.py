@@ -43,7 +43,7 @@ def result(study: Study, as_json: bool) -> None:
     for environment in dict.fromkeys(arm.environment for arm in summary.arms):
         lines += [
             environment,
-            *(line for table in verdict.tables(summary, environment) for line in _text(table)),
+            *(line for table in verdict.tables(summary, environment) for line in as_lines(table)),
         ]
     display.result("\n".join([*lines, str(study)]), summary.model_dump(), as_json)
     failed = [
@@ -57,7 +57,7 @@ def result(study: Study, as_json: bool) -> None:
         )
 
 
-def _text(table: Table) -> list[str]:
+def as_lines(table: Table) -> list[str]:
     rows = [table.header, *table.rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [*("  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows), ""]
