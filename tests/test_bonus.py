@@ -11,8 +11,8 @@ pytestmark = pytest.mark.usefixtures("no_report")
 
 def test_counts_reach_a_reward_that_plain_exploration_misses():
     def trained(kind):
-        settings = {"env.length": 12, "bonus.kind": kind}
-        return upslope.train(toys.chain, curriculum="none", until=1, steps=6000, seed=1, set=settings)
+        settings = {"env.length": 20, "bonus.kind": kind}
+        return upslope.train(toys.chain, curriculum="none", until=1, steps=15_000, set=settings)
 
     curious = trained("counts")
     assert curious.summary.solved

@@ -76,4 +76,5 @@ def test_practice_goes_to_what_is_neither_learnt_nor_hopeless():
         for slot, success in enumerate((True, attempt % 2 == 0, False)):
             repertoire.attempted(slot, float(success), success, 1)
     assert repertoire.appetites().tolist() == [0, 1, 0, 1]
+    assert [repertoire.status(slot)[:15] for slot in (0, 2)] == ["mastered", "not progressing"]
     assert repertoire.practice[0].share > repertoire.practice[1].share

@@ -127,8 +127,9 @@ class Behaviour:
         repertoire, settings = self.repertoire, self.settings
         if self.mood.attempted:
             return None
-        pairs = zip(repertoire.stages, self.mood.awake, strict=False)
-        among = [slot for slot, (stages, awake) in enumerate(pairs) if awake and begins[stages[0]]]
+        # The user may have dropped a skill since it woke.
+        pairs = zip(self.mood.awake, repertoire.usable(), strict=False)
+        among = [slot for slot, fit in enumerate(pairs) if all(fit) and begins[repertoire.stages[slot][0]]]
         if not among:
             return None
         if self.even:
