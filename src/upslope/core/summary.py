@@ -1,6 +1,10 @@
 """What a run came to: `summary.json`."""
 
+from pathlib import Path
+
 from pydantic import BaseModel, ConfigDict
+
+from upslope.core.errors import InputError
 
 FORMAT = 1
 """The version of run and study folders."""
@@ -73,3 +77,10 @@ class Summary(BaseModel):
     """Anything unusual about the run, in words."""
     versions: dict[str, str]
     """Of Python and the packages that the result depends on."""
+
+
+def refuse_newer(path: Path, version: object) -> None:
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(
+            f"{path} is format {version}, and this Upslope reads up to {FORMAT}. Upgrade Upslope."
+        )

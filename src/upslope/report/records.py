@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from upslope.core.errors import InputError
 from upslope.core.lesson import Array
-from upslope.core.summary import FORMAT, Summary
+from upslope.core.summary import Summary, refuse_newer
 from upslope.envs.key_lock import grid
 
 Columns = dict[str, type[pl.DataType]]
@@ -49,13 +49,6 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is damaged: {where}{fault['msg']}.") from None
     except (ValueError, RecursionError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{path} is damaged: {str(error).partition(chr(10))[0]}.") from None
-
-
-def refuse_newer(path: Path, version: object) -> None:
-    if isinstance(version, int) and version > FORMAT:
-        raise InputError(
-            f"{path} is format {version}, and this Upslope reads up to {FORMAT}. Upgrade Upslope."
-        )
 
 
 def read_table(path: Path, columns: Columns) -> pl.DataFrame:

@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from upslope.core.errors import InputError
 from upslope.core.files import write_text
-from upslope.core.summary import FORMAT, Summary
-from upslope.report.records import RunRecords, reading, refuse_newer
+from upslope.core.summary import FORMAT, Summary, refuse_newer
+from upslope.report.records import RunRecords, reading
 from upslope.training import originals
 from upslope.training.tables import dotted
 

@@ -33,6 +33,8 @@ RESTARTED = (
 class Training:
     """A `Course`."""
 
+    open_ended = False
+
     def __init__(self, setup: Setup, folder: Folder, on_ledger: Callable[[int, bytes], None] | None) -> None:
         self.setup, self.folder, self.on_ledger, self.rehearsals = setup, folder, on_ledger, setup.rehearsals
         self.session, self.config, self.notes = setup.session, setup.config, list(setup.notes)

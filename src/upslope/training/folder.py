@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from upslope.core import tree
 from upslope.core.errors import InputError, RunError, cause
 from upslope.core.files import replacing, write_text
-from upslope.core.summary import FORMAT, Summary
+from upslope.core.summary import Summary, refuse_newer
 from upslope.training import maps, originals, tables
 from upslope.training.originals import CONFIG, MAP, MAPS, SUMMARY
 
@@ -146,14 +146,26 @@ class Folder:
             version = tables.read(self.path / CONFIG).get("format")
         except InputError:
             return
-        if isinstance(version, int) and version > FORMAT:
-            raise InputError(
-                f"{self.path} is format {version}, and this Upslope reads up to {FORMAT}. Upgrade Upslope."
-            )
+        refuse_newer(self.path, version)
 
     def refuse_if_changed(self) -> None:
         """Its settings or maps are not those that it has trained with."""
         originals.refuse_if_changed(self.path, *originals.inputs(self.path))
+
+    def refuse_if_past(self, steps: int, summary: Summary | None, state: Any) -> None:
+        """Given its summary and its checkpoint, where it has them."""
+        taken = summary.env_steps if summary else state["steps"] if state else 0
+        if steps < taken:
+            raise InputError(
+                f"{self.path} has taken {taken:,} steps already. --steps is the total, so give more."
+            )
+
+    def reopen(self, config: Config, map_text: str | None) -> None:
+        """Make it an unfinished run again."""
+        # First what a full disk can stop, so that the result so far is not given up for nothing.
+        self.write_config(config, map_text)
+        (self.path / "report.html").unlink(missing_ok=True)
+        self.write_summary(None)
 
     def tidy(self) -> None:
         """Make good what a kill or a slip has left. The folder must be locked."""

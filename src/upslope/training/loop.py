@@ -56,6 +56,8 @@ class Course(Protocol):
     folder: Folder
     notes: list[str]
     saveable: bool
+    open_ended: bool
+    """Even once it is solved, it can be given more to learn."""
     least: int
     """The fewest steps that a round can take."""
 
@@ -149,8 +151,7 @@ class Loop:
             stopped = self._tell(course.play(allowed))
             if self.hooks.on_round:
                 self.hooks.on_round(self._progress())
-        # A solved life, unlike a solved run, can be given more to learn.
-        if not course.solved or course.config.mode == "live":
+        if not course.solved or course.open_ended:
             self._checkpoint()
 
     def _tell(self, evaluations: list[Evaluation]) -> bool:

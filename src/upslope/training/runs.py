@@ -204,19 +204,14 @@ def go_on(path: Path, code: Code, steps: int | None, hooks: Hooks) -> Run:
             return Run(path, config, summary)
         folder.refuse_if_away()
         state = folder.load("state", "session")
-        taken = summary.env_steps if summary else state["steps"] if state else 0
-        if config.steps < taken:
-            raise InputError(f"{path} has taken {taken:,} steps already. --steps is the total, so give more.")
+        folder.refuse_if_past(config.steps, summary, state)
         verdict = Verdict(**state["verdict"]) if state and state["verdict"] else None
         earlier = (path / answer_files.EARLIER,) if config.answers else ()
         initial = policy.read(folder, "init") if config.init else None
         inherited = Inheritance(initial, earlier, teachers.kept(config, folder))
         with maps.using(config, path), closing(set_up(config, code, inherited, verdict)) as setup:
             loop = Loop(Training(setup, folder, hooks.on_ledger), hooks, started, state)
-            # First what a full disk can stop, so that the result so far is not given up for nothing.
-            folder.write_config(setup.config.changed(curriculum=config.curriculum), setup.map_text)
-            (path / "report.html").unlink(missing_ok=True)
-            folder.write_summary(None)
+            folder.reopen(setup.config.changed(curriculum=config.curriculum), setup.map_text)
             return Run(path, setup.config, loop.run())
 
 

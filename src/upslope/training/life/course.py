@@ -19,7 +19,7 @@ from upslope.training.rounds import Counts
 class Living:
     """A `Course`."""
 
-    saveable, least = True, 1
+    saveable, open_ended, least = True, True, 1
 
     def __init__(self, setup: LifeSetup, folder: Folder) -> None:
         self.life, self.senses, self.config, self.folder = setup.session, setup.senses, setup.config, folder

@@ -6,7 +6,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from upslope.core.errors import InputError
 from upslope.core.summary import Summary
 from upslope.training.config import Config
 from upslope.training.folder import Folder, fresh_path, locked, refuse_if_used
@@ -27,7 +26,6 @@ def laid_out(
         refuse_if_used(out)
     initial = robot.read(Folder(Path(config.init))) if config.init else None
     with closing(set_up(config, code, config.life.skills if skills is None else skills)) as setup:
-        given = Wishes(list(setup.session.repertoire.skills), {})
         if initial:
             robot.inherit(setup.session, setup.senses, initial, str(config.init))
         folder = Folder(out or fresh_path(config.environment))
@@ -35,7 +33,7 @@ def laid_out(
             refuse_if_used(folder.path)
             if initial:
                 folder.save("init", initial)
-            given._replace(skills=setup.session.repertoire.skills).save(folder)
+            Wishes(setup.session.repertoire.skills, {}).save(folder)
             folder.write_config(setup.config, None)
             yield setup, folder
 
@@ -66,17 +64,11 @@ def go_on(folder: Folder, config: Config, code: Code, hooks: Hooks, started: flo
     """In a folder that is locked. A solved life goes on only if it has been given more to learn."""
     summary = folder.read_summary()
     with reopened(folder, config, code) as (setup, state):
-        taken = summary.env_steps if summary else state["steps"] if state else 0
-        if config.steps < taken:
-            raise InputError(
-                f"{folder.path} has taken {taken:,} steps already. --steps is the total, so give more."
-            )
+        folder.refuse_if_past(config.steps, summary, state)
         loop = Loop(living := Living(setup, folder), hooks, started, state)
         news = living.listen()
-        if summary and (config.steps == taken or (summary.solved and not news)):
+        if summary and (config.steps == summary.env_steps or (summary.solved and not news)):
             return summary
         setup.session.evaluator.history.solved &= not news
-        folder.write_config(config, None)
-        (folder.path / "report.html").unlink(missing_ok=True)
-        folder.write_summary(None)
+        folder.reopen(config, None)
         return loop.run()
